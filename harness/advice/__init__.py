@@ -1,0 +1,1 @@
+"""Help for a person with an empty profile: doctor, bisect and convert."""

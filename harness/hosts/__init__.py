@@ -1,0 +1,1 @@
+"""Where a process runs: on this machine, in a container or under Wine."""

@@ -1,0 +1,35 @@
+"""What every host offers."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from harness.hosts.process import Process
+from harness.model import Environment
+
+
+class Host(Protocol):
+    """Runs one environment's Python. Its programs can read and write everything under `workdir`."""
+
+    environment: Environment
+    workdir: Path
+
+    def python(
+        self,
+        args: Sequence[str],
+        *,
+        name: str,
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> Process:
+        """Start the interpreter with clean variables plus `env`. `name` is what messages call it."""
+
+    def path(self, path: Path) -> str:
+        """How the host's programs spell a path under `workdir`."""
+
+    def reach(self, port: int) -> int:
+        """A port on our loopback that leads to `port` on the host's loopback."""
+
+    def close(self) -> None:
+        """End all that was started here."""

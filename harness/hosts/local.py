@@ -1,0 +1,62 @@
+"""Runs an environment directly on this machine."""
+
+import os
+import site
+import socket
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from harness.hosts.process import LocalProcess, Process
+from harness.hosts.variables import clean_variables
+from harness.model import Environment
+
+
+class LocalHost:
+    def __init__(self, environment: Environment, workdir: Path) -> None:
+        self.environment = environment
+        self.workdir = workdir
+        self._started: list[Process] = []
+
+    def python(
+        self,
+        args: Sequence[str],
+        *,
+        name: str,
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> Process:
+        python = self.environment.python
+        assert python is not None, "an image runs on an ImageHost"
+        variables = clean_variables(self.workdir)
+        variables["PATH"] = f"{python.parent}{os.pathsep}{variables['PATH']}"
+        if self.environment.lock.record.interpreter:
+            # The user's own environment is used as it is: never written to, and with their user site.
+            del variables["PYTHONNOUSERSITE"]
+            variables |= {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUSERBASE": site.getuserbase()}
+        variables |= env or {}
+        process = LocalProcess([str(python), *args], name=name, log=log, env=variables, cwd=cwd or self.workdir)
+        self._started.append(process)
+        return process
+
+    def path(self, path: Path) -> str:
+        return str(path)
+
+    def reach(self, port: int) -> int:
+        return port
+
+    def close(self) -> None:
+        while self._started:
+            self._started.pop().stop()
+
+
+def free_port() -> int:
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return int(listener.getsockname()[1])
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as caller:
+        caller.settimeout(1)
+        return caller.connect_ex(("127.0.0.1", port)) == 0

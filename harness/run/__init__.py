@@ -1,0 +1,1 @@
+"""The Scenario protocol, the stages of a cell, and the scheduler."""

@@ -1,0 +1,80 @@
+"""What a scenario works with while it captures."""
+
+import secrets
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Self
+
+from harness.hosts.base import Host
+from harness.hosts.choose import host_for
+from harness.hosts.deadline import Deadline
+from harness.hosts.machine import Machine
+from harness.model import Environment, Role
+from harness.run.probe import Probe
+
+
+class Context:
+    def __init__(
+        self,
+        *,
+        options: Mapping[str, str],
+        environments: Mapping[Role, Environment],
+        workdir: Path,
+        machine: Machine,
+        timeout: float,
+    ) -> None:
+        self.options = options
+        self.environments = environments
+        self.machine = machine
+        self.workdir = workdir
+        """Scratch space, removed afterwards."""
+        self.logdir = workdir / "logdir"
+        """The folder that is judged, and that the viewer is given."""
+        self.evidence = workdir / "evidence"
+        """Files put here are kept with the cell."""
+        self.canary = f"canary_{secrets.token_hex(6)}"
+        """Keep it out of paths and arguments, which traces also record."""
+        self.deadline = Deadline(timeout)
+        self.facts: dict[str, str] = {}
+        """Recorded with the cell, even where the capture raises."""
+        self.views: dict[str, str] = {}
+        """Recorded among the cell's views, likewise."""
+        self.cleanup = ExitStack()
+        """Unwound when the capture ends, however it ends."""
+        self._hosts: dict[Role, Host] = {}
+        for folder in (self.logdir, self.evidence):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def host(self, role: Role) -> Host:
+        if role not in self._hosts:
+            self._hosts[role] = self.cleanup.enter_context(closing(host_for(self.environments[role], self.workdir)))
+        return self._hosts[role]
+
+    def probe(
+        self,
+        role: Role,
+        script: Path,
+        request: Mapping[str, object],
+        *,
+        kit: Sequence[Path] = (),
+        name: str | None = None,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> Probe:
+        """Start `script` in the role's stack. It can import its neighbours and the modules in the `kit` folders."""
+        name = name or role.value
+        folder = self.workdir / "probes" / name
+        folder.mkdir(parents=True)
+        for source in (*kit, script.parent):
+            for module in source.glob("*.py"):
+                shutil.copyfile(module, folder / module.name)
+        log = self.evidence / f"{name}.log"
+        return Probe(self.host(role), folder / script.name, request, name=f"the {name}", log=log, env=env, cwd=cwd)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cleanup.close()
