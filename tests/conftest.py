@@ -1,0 +1,71 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from harness.cli.main import main
+
+
+@dataclass(frozen=True)
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture(autouse=True)
+def _apart_from_the_machine(request, monkeypatch, tmp_path_factory):
+    """Quick tests never touch the user's cache; end-to-end tests share it. None writes to a real CI job's summary."""
+    if not request.node.get_closest_marker("e2e"):
+        monkeypatch.setenv("PROFMATRIX_CACHE", str(tmp_path_factory.mktemp("cache")))
+    for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder of sample captures, with `public/`, `recorded.tar.gz` and `expected.json`."""
+    if not (folder := os.environ.get("PROFMATRIX_SAMPLES")):
+        pytest.skip("PROFMATRIX_SAMPLES is not set")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process."""
+
+    def run(*args):
+        try:
+            code = main([str(arg) for arg in args])
+        except SystemExit as refusal:
+            code = refusal.code
+        return Ran(code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def profmatrix(tmp_path):
+    """Runs the real program, in an empty folder unless told otherwise."""
+
+    def run(*args, cwd=tmp_path, env=None):
+        done = subprocess.run(
+            [sys.executable, "-m", "harness", *map(str, args)],
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+        )
+        return Ran(done.returncode, done.stdout, done.stderr)
+
+    return run
