@@ -22,6 +22,7 @@ COMMANDS = {
     "bisect": "find the release at which a verdict changes",
     "convert": "turn a TF1 timeline into a profile that viewers open",
     "report": "write the site and the tables for a results file",
+    "publish": "refresh the committed table from a results file",
     "merge": "join the results of several shards",
     "gate": "compare results with their expectations and a baseline",
     "cache": "show or prune stored environments and verdicts",
