@@ -1,0 +1,1 @@
+"""Starts TensorBoard or xprof, and asks whether it shows a capture."""

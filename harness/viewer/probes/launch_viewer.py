@@ -1,0 +1,96 @@
+"""Runs the stack's `tensorboard` console script, or else its `xprof`, and says where it listens.
+
+Arguments: the file for the answer, the logdir, the address to bind, and then the user's own arguments.
+"""
+
+import configparser
+import glob
+import importlib
+import importlib.util
+import json
+import os
+import socket
+import sys
+from typing import Any, List, Optional, Tuple
+
+XPROF_WORKER_PORT = 50051
+_claim = socket.socket()
+
+
+def console_script(name: str) -> Optional[Tuple[str, str]]:
+    """The module and function behind a command. Python 3.6 has no importlib.metadata."""
+    for folder in sys.path:
+        for package in ("tensorboard", "tb_nightly", "tbp_nightly", "xprof"):
+            for path in sorted(glob.glob(os.path.join(glob.escape(folder), package + "*-info", "entry_points.txt"))):
+                entries = configparser.RawConfigParser(delimiters=["="], strict=False)
+                entries.read(path, encoding="utf-8")
+                if entries.has_option("console_scripts", name):
+                    module, _, function = entries.get("console_scripts", name).partition(":")
+                    return module.strip(), function.split()[0]
+    return None
+
+
+def free_port() -> int:
+    with socket.socket() as trial:
+        trial.bind(("127.0.0.1", 0))
+        return int(trial.getsockname()[1])
+
+
+def claim_worker_port() -> bool:
+    """gRPC lets two servers share a port, and so each other's requests. Holding the next port is our turn on it."""
+    try:
+        _claim.bind(("127.0.0.1", XPROF_WORKER_PORT + 1))
+        with socket.socket() as trial:
+            trial.bind(("127.0.0.1", XPROF_WORKER_PORT))
+    except OSError:
+        return False
+    return True
+
+
+def xprof_addresses(bind: str) -> List[str]:
+    """The address flags that this release has. Reading its source saves importing it twice for `--help`."""
+    package = importlib.util.find_spec("xprof")
+    source = ""
+    for folder in (package and package.submodule_search_locations) or []:
+        for path in glob.glob(os.path.join(glob.escape(folder), "server.py")):
+            with open(path, encoding="utf-8", errors="replace") as file:
+                source += file.read()
+    flags = ["--host=" + bind] if "--host" in source else []
+    if "grpc_port" in source and not claim_worker_port():
+        port = free_port()
+        flags += ["--grpc_port={}".format(port), "--worker_service_address=127.0.0.1:{}".format(port)]
+    return flags
+
+
+def answer_on_listen(answer: str, program: str) -> None:
+    """Only this process can tell that a port is its own, and not that of whoever took it first."""
+    listen = socket.socket.listen
+
+    def listen_and_answer(self: socket.socket, *args: Any) -> None:
+        listen(self, *args)
+        if self.family in (socket.AF_INET, socket.AF_INET6):
+            delattr(socket.socket, "listen")
+            with open(answer + ".draft", "w", encoding="ascii") as file:
+                json.dump({"program": program, "port": self.getsockname()[1]}, file)
+            os.replace(answer + ".draft", answer)
+
+    socket.socket.listen = listen_and_answer  # type: ignore[assignment,method-assign]
+
+
+def main() -> Any:
+    answer, logdir, bind = sys.argv[1:4]
+    for program in ("tensorboard", "xprof"):
+        script = console_script(program)
+        if script:
+            break
+    else:
+        return "error: the stack has neither tensorboard nor xprof"
+    addresses = ["--host=" + bind] if program == "tensorboard" else xprof_addresses(bind)
+    sys.argv = [program, "--logdir=" + logdir, "--port={}".format(free_port()), *addresses, *sys.argv[4:]]
+    print("$ " + " ".join(sys.argv), flush=True)
+    answer_on_listen(answer, program)
+    return getattr(importlib.import_module(script[0]), script[1])()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,149 @@
+"""Starts a stack's viewer as its user would, and talks to it."""
+
+import argparse
+import contextlib
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from harness.errors import Finding, MachineError, TimeUp
+from harness.hosts.base import Host
+from harness.hosts.deadline import Deadline
+from harness.hosts.output import one_line
+from harness.hosts.process import Process
+from harness.model import Stage, Verdict
+from harness.viewer.logs import complaint, has_exception, why_plugin_is_missing
+from harness.viewer.replies import Reply, fetch
+
+PLUGIN = "/data/plugin/profile/"
+
+_LAUNCHER = Path(__file__).parent / "probes" / "launch_viewer.py"
+_PORT_TAKEN = re.compile(r"already in use|could not bind to|Only one usage of each socket address", re.IGNORECASE)
+_ATTEMPTS = 3
+_SECONDS_TO_DIE = 2
+
+
+class ViewerLost(Finding):
+    """The viewer died or hung, so nothing more can be asked of it."""
+
+
+def unviewable(stage: Stage, detail: str, reason: str | None = None) -> Finding:
+    return Finding(Verdict.UNVIEWABLE, stage, one_line(detail), reason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Viewer:
+    process: Process
+    standalone: bool
+    """xprof on its own, and not TensorBoard."""
+    port: int
+    """Where it listens on its host."""
+    local_port: int
+    """The port on our loopback that leads there."""
+    prefix: str = ""
+    """TensorBoard's `--path_prefix`."""
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.local_port}{self.prefix}"
+
+    def get(self, path: str, stage: Stage, deadline: Deadline, query: Mapping[str, str] | None = None) -> Reply:
+        """Raises ViewerLost, at `stage`, where no reply comes."""
+        target = self.prefix + path + (f"?{urlencode(query, errors='surrogateescape')}" if query else "")
+        try:
+            return fetch(self.local_port, target, deadline)
+        except TimeUp as late:
+            self.process.blame_machine()
+            raise ViewerLost(Verdict.UNVIEWABLE, stage, f"the viewer hung: {late}", "hung") from late
+        except ConnectionError as error:
+            raise ViewerLost(Verdict.UNVIEWABLE, stage, self.explain_silence(error), "died") from error
+
+    def explain_silence(self, error: ConnectionError) -> str:
+        """Why a connection broke. Raises MachineError where the machine is to blame."""
+        with contextlib.suppress(TimeUp):
+            self.process.wait(Deadline(_SECONDS_TO_DIE))
+        self.process.blame_machine()
+        return f"the viewer broke off its reply: {error}" if self.process.poll() is None else self.process.last_words()
+
+
+@contextlib.contextmanager
+def start_viewer(
+    host: Host, logdir: Path, *, args: Sequence[str] = (), log: Path, deadline: Deadline, bind: str = "127.0.0.1"
+) -> Iterator[Viewer]:
+    """A viewer that answers and has its profile plugin. Raises Finding at `viewer-start` or `plugin-load`."""
+    with contextlib.ExitStack() as cleanup:
+        for _ in range(_ATTEMPTS):
+            folder = Path(tempfile.mkdtemp(prefix="viewer-", dir=host.workdir))
+            folder.chmod(0o777)  # An image may run as another user.
+            script, answer = shutil.copyfile(_LAUNCHER, folder / _LAUNCHER.name), folder / "listening.json"
+            launch = [host.path(script), host.path(answer), host.path(logdir), bind, *args]
+            process = cleanup.enter_context(host.python(launch, name="the viewer", log=log))
+            if listening := _wait_until_listening(process, answer, deadline):
+                break
+        else:
+            raise MachineError(f"the viewer found its port taken {_ATTEMPTS} times: {process.last_words()}")
+        viewer = Viewer(
+            process=process,
+            standalone=listening["program"] == "xprof",
+            port=listening["port"],
+            local_port=host.reach(listening["port"]),
+            prefix=_path_prefix(args),
+        )
+        if viewer.standalone:
+            viewer.get("/", Stage.VIEWER_START, deadline)
+        else:
+            plugin_entry(viewer, deadline)
+        yield viewer
+
+
+def plugin_entry(viewer: Viewer, deadline: Deadline) -> object:
+    """TensorBoard's description of its profile plugin. Its `enabled` can be false on one that works."""
+    reply = viewer.get("/data/plugins_listing", Stage.VIEWER_START, deadline)
+    plugins = reply.json() if reply.ok else None
+    if isinstance(plugins, dict) and "profile" in plugins:
+        return plugins["profile"]
+    viewer.process.blame_machine()
+    if not isinstance(plugins, dict):
+        raise unviewable(Stage.PLUGIN_LOAD, f"TensorBoard cannot list its plugins: {explain(viewer, reply)}")
+    why = why_plugin_is_missing(viewer.process.output())
+    raise unviewable(Stage.PLUGIN_LOAD, why or "TensorBoard has no profile plugin: none is installed", "no-plugin")
+
+
+def explain(viewer: Viewer, reply: Reply, since: str = "") -> str:
+    """A bad reply in one line, with what the viewer has logged after `since`, its earlier output."""
+
+    def news() -> str:
+        return viewer.process.output().removeprefix(since)
+
+    if reply.status >= 500 and reply.is_html:  # Werkzeug's error page says nothing, and is sent before it logs why.
+        with contextlib.suppress(TimeUp):
+            Deadline(1).wait_for(lambda: has_exception(news()) or None, "a traceback", interval=0.01)
+    why = complaint(news())
+    return f"{why} (HTTP {reply.status})" if why and reply.is_html else f"{reply}: {why}" if why else str(reply)
+
+
+def _wait_until_listening(process: Process, answer: Path, deadline: Deadline) -> dict[str, Any] | None:
+    """What the launcher said, or None where the port was taken."""
+    try:
+        deadline.wait_for(lambda: answer.exists() or process.poll() is not None or None, "it to listen", interval=0.02)
+    except TimeUp as late:
+        process.blame_machine()
+        raise unviewable(Stage.VIEWER_START, f"the viewer hung: {late}", "hung") from late
+    if answer.exists():
+        return dict(json.loads(answer.read_bytes()))
+    if _PORT_TAKEN.search(process.output()):
+        return None
+    process.blame_machine()
+    raise unviewable(Stage.VIEWER_START, process.last_words(), "died")
+
+
+def _path_prefix(args: Sequence[str]) -> str:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--path_prefix", nargs="?", const="", default="")
+    return str(parser.parse_known_args(args)[0].path_prefix).rstrip("/")
