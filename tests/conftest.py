@@ -24,9 +24,11 @@ class Ran:
 
 @pytest.fixture(autouse=True)
 def _apart_from_the_machine(request, monkeypatch, tmp_path_factory):
-    """Quick tests never touch the user's cache; end-to-end tests share it. None writes to a real CI job's summary."""
+    """Quick tests never touch the user's cache or engine. No test pulls an image or writes a CI job's summary."""
     if not request.node.get_closest_marker("e2e"):
         monkeypatch.setenv("PROFMATRIX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        monkeypatch.setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")
+    monkeypatch.setenv("PROFMATRIX_PULL", "never")
     for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
         monkeypatch.delenv(name, raising=False)
 

@@ -15,14 +15,17 @@ T = TypeVar("T")
 MAX_STRETCH = 20.0
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _crowding() -> float:
     """How many runnable tasks there are for each core."""
     try:
         runnable = float(Path("/proc/loadavg").read_text().split()[3].split("/")[0]) - 1  # The reader is one of them.
     except (OSError, IndexError, ValueError):
         runnable = psutil.getloadavg()[0]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return runnable / cores
+    return runnable / (os.cpu_count() or 1)
 
 
 class Deadline:

@@ -7,6 +7,7 @@ import struct
 import sys
 from pathlib import Path
 
+_CLONE_NEWUTS = 0x04000000
 _CLONE_NEWUSER = 0x10000000
 _CLONE_NEWNET = 0x40000000
 _SIOCSIFFLAGS = 0x8914
@@ -30,6 +31,8 @@ def leave_network() -> bool:
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP_LOOPBACK_RUNNING))
+    if unshare(_CLONE_NEWUTS) == 0:
+        socket.sethostname("localhost")  # Captures carry the host's name, and they get published.
     return True
 
 

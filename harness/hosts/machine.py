@@ -28,6 +28,8 @@ class Machine:
     def __init__(self, known: dict[Ability, str | Lacking] | None = None, system: str = sys.platform) -> None:
         self.system = system
         self.platform = f"{platform.system()}-{platform.machine()}".lower()
+        self.build = " ".join(platform.libc_ver() if sys.platform == "linux" else [platform.release()])
+        """The C library or the system's release, which decides whether a wheel's native code loads."""
         assumed = os.environ.get("PROFMATRIX_ASSUME", "").split(",")
         self._found: dict[Ability, str | Lacking] = {each: "assumed" for each in Ability if each in assumed}
         self._found |= known or {}

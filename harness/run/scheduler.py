@@ -1,0 +1,137 @@
+"""Fills the slots so that N captures and M viewers cost N + M process starts."""
+
+import itertools
+import queue
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from harness.hosts.worker import GRACE
+from harness.model import Role
+from harness.run.job import Attempt, Captured, Job
+from harness.run.keys import capture_key, viewer_key
+from harness.run.steps import Steps
+
+_TICK = 0.25
+
+
+@dataclass(eq=False)
+class _Viewing:
+    """The jobs of one viewer process. It starts once none of their captures is outstanding."""
+
+    outstanding: int = 0
+    waiting: list[tuple[Job, Captured]] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class _Capturing:
+    fresh: bool
+    jobs: list[tuple[Job, _Viewing]] = field(default_factory=list)
+
+
+class Scheduler:
+    """All state belongs to the thread that calls `attempts`. Slots hand their news back as callables to run there."""
+
+    def __init__(self, steps: Steps, slots: int) -> None:
+        self._steps = steps
+        self._slots = slots
+        self._captures: dict[object, _Capturing] = {}
+        self._repeats: dict[object, _Capturing] = {}
+        self._viewings: dict[object, _Viewing] = {}
+        self._ready: deque[_Viewing] = deque()
+        self._finished: deque[tuple[Job, Attempt]] = deque()
+        self._running: dict[threading.Thread, str] = {}
+        self._news: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self._users: Counter[str] = Counter()
+        self._unique = itertools.count()
+
+    @property
+    def activity(self) -> list[str]:
+        return list(self._running.values())
+
+    def add(self, job: Job, *, fresh: bool, share: bool) -> None:
+        """Add all first attempts before `attempts` is called."""
+        capture = capture_key(job, self._steps.machine) if share else next(self._unique)
+        viewing = self._viewings.setdefault(viewer_key(job), _Viewing()) if share else _Viewing()
+        self._enqueue(job, self._captures.setdefault(capture, _Capturing(fresh)), viewing)
+
+    def repeat(self, job: Job) -> None:
+        """Try again with a new capture and a viewer of its own, soon, while the environments are still there."""
+        capturing = self._repeats.setdefault(capture_key(job, self._steps.machine), _Capturing(fresh=True))
+        self._enqueue(job, capturing, _Viewing())
+
+    def attempts(self) -> Iterator[tuple[Job, Attempt] | None]:
+        """Each attempt as it finishes, and None now and then while nothing does."""
+        while self._fill_slots():
+            try:
+                self._news.get(timeout=_TICK)()
+            except queue.Empty:
+                yield None
+            while self._finished:
+                job, attempt = self._finished.popleft()
+                self._fill_slots()
+                yield job, attempt
+                self._let_go(job)
+
+    def stop(self) -> None:
+        self._steps.workers.stop()
+        end = time.monotonic() + GRACE + 1
+        for thread in self._running:
+            thread.join(max(0, end - time.monotonic()))
+
+    def _enqueue(self, job: Job, capturing: _Capturing, viewing: _Viewing) -> None:
+        viewing.outstanding += 1
+        capturing.jobs.append((job, viewing))
+        self._users.update(lock.key for lock in job.locks.values())
+
+    def _let_go(self, job: Job) -> None:
+        for lock in job.locks.values():
+            self._users[lock.key] -= 1
+            if not self._users[lock.key]:
+                self._steps.release(lock)
+
+    def _fill_slots(self) -> bool:
+        """Viewers go first: they finish cells, and so free environments. False when all is done."""
+        while len(self._running) < self._slots:
+            if self._ready:
+                waiting = self._ready.popleft().waiting
+                name = waiting[0][0].records[Role.VIEWER].name
+                self._start(f"viewing {len(waiting)} with {name}", partial(self._view, waiting))
+            elif pending := self._repeats or self._captures:
+                capturing = pending.pop(next(iter(pending)))
+                self._start(f"capturing {capturing.jobs[0][0].cell.id}", partial(self._capture, capturing))
+            else:
+                break
+        return bool(self._running)
+
+    def _start(self, description: str, work: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                work()
+            finally:
+                self._news.put(partial(self._running.pop, thread))
+
+        thread = threading.Thread(target=run, daemon=True)
+        self._running[thread] = description
+        thread.start()
+
+    def _capture(self, capturing: _Capturing) -> None:
+        captured = self._steps.capture(capturing.jobs[0][0], fresh=capturing.fresh)
+        self._news.put(partial(self._pass_on, capturing, captured))
+
+    def _pass_on(self, capturing: _Capturing, captured: Captured) -> None:
+        for job, viewing in capturing.jobs:
+            if captured.sighting:
+                viewing.waiting.append((job, captured))
+            else:
+                self._finished.append((job, captured.attempt))
+            viewing.outstanding -= 1
+            if not viewing.outstanding and viewing.waiting:
+                self._ready.append(viewing)
+
+    def _view(self, waiting: list[tuple[Job, Captured]]) -> None:
+        for finished in self._steps.view(waiting):
+            self._news.put(partial(self._finished.append, finished))

@@ -1,0 +1,67 @@
+"""Decides when a cell has been tried enough, and what its attempts add up to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from harness.model import CellResult, Outcome, Stage, Verdict
+from harness.run.job import Attempt, Job
+from harness.run.repro import repro_command
+
+MAX_ATTEMPTS = 3
+
+
+def needs_repeat(outcomes: Sequence[Outcome], *, surprising: bool) -> bool:
+    """An error is tried once more, and an unexpected verdict until it has been measured twice."""
+    measured = sum(outcome.verdict.measured for outcome in outcomes)
+    if not measured:
+        return len(outcomes) == 1 and outcomes[0].verdict == Verdict.ERROR
+    return surprising and measured < 2 and len(outcomes) < MAX_ATTEMPTS
+
+
+def deciding(attempts: Sequence[Attempt]) -> Attempt:
+    """A failure outweighs a success, so that a cell which works only sometimes is never `real`."""
+    measured = [attempt for attempt in attempts if attempt.outcome.verdict.measured]
+    return next((each for each in measured if each.outcome.verdict != Verdict.REAL), (measured or attempts)[-1])
+
+
+def result_of(job: Job, attempts: Sequence[Attempt], platform: str) -> CellResult:
+    attempt = deciding(attempts)
+    outcomes = tuple(each.outcome for each in attempts)
+    ways: set[tuple[Verdict, Stage | None]] = {(each.verdict, each.stage) for each in outcomes if each.verdict.measured}
+    measured = CellResult(
+        id=job.cell.id,
+        scenario=job.cell.scenario,
+        options=job.cell.options,
+        stacks=job.records,
+        verdict=attempt.outcome.verdict,
+        stage=attempt.outcome.stage,
+        reason=attempt.outcome.reason,
+        detail=attempt.outcome.detail,
+        events=attempt.events,
+        views={"page": "unchecked", **attempt.views},
+        facts=attempt.facts,
+        flaky=len(ways) > 1,
+        attempts=outcomes if len(outcomes) > 1 else (),
+        platform=platform,
+        measured_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        seconds=round(sum(each.seconds for each in attempts), 2),
+    )
+    return as_asked(job, measured)
+
+
+def as_asked(job: Job, measured: CellResult) -> CellResult:
+    """A measurement, which may have been stored for another name or date, under this cell's names and expectations."""
+    return replace(
+        measured,
+        id=job.cell.id,
+        options=job.cell.options,
+        stacks=job.records,
+        fidelity=job.setup.fidelity,
+        injected=job.setup.injected,
+        expect=job.cell.expect,
+        known=job.cell.known,
+        required=job.cell.required,
+        required_fidelity=job.cell.required_fidelity,
+        repro=repro_command(job.cell, job.records),
+    )
