@@ -1,0 +1,38 @@
+"""Real captures, with the answers and counts that TensorFlow's own protos gave."""
+
+import json
+import sys
+import tarfile
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def folders(samples, tmp_path_factory):
+    unpacked = tmp_path_factory.mktemp("samples")
+    with tarfile.open(samples / "recorded.tar.gz") as archive:
+        for member in archive:
+            member.name = legal(member.name)
+            archive.extract(member, unpacked, filter="data")
+    return {"recorded": unpacked, "public": samples}
+
+
+def legal(name):
+    return name.replace(":", "-") if sys.platform == "win32" else name
+
+
+def test_every_expected_answer_and_count(samples, folders, cli):
+    expected = json.loads((samples / "expected.json").read_text(encoding="utf-8"))
+    assert expected
+    for name, sample in expected.items():
+        for check in sample["checks"]:
+            ran = cli("inspect", folders[name.split("/")[0]] / name, *check["args"], "--json")
+            answer = ran.json
+            assert (answer["verdict"], answer["reason"]) == (check["verdict"], check.get("reason")), (name, check)
+            assert ran.code == (0 if check["verdict"] == "real" else 1)
+            counts = {
+                file["path"]: {"events": file["events"], "device_events": file["device_events"]}
+                for file in answer["files"]
+                if not file["problem"]
+            }
+            assert counts == {legal(path): count for path, count in sample["files"].items()}, name
