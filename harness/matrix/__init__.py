@@ -1,0 +1,1 @@
+"""From a matrix file, or words on a command line, to cells."""
