@@ -1,0 +1,1 @@
+"""Runs images, and environments of this machine, in containers."""

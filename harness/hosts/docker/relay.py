@@ -1,0 +1,132 @@
+"""Leads a port on our loopback to a port in a container.
+
+A capture has no network, and the engine may have one of its own, so a published port would be out of reach. Each
+connection travels through the engine's socket instead, to a small program that is started in the container.
+"""
+
+import contextlib
+import socket
+import threading
+from collections.abc import Sequence
+from typing import Self
+
+from docker.utils.socket import SocketError, frames_iter
+
+from harness.errors import MachineError
+from harness.hosts.docker.engine import FAULTS, engine_call
+
+# Both bridges take the port as their argument. They first wait for a line, since the docker package drops output that
+# arrives together with the reply's headers. They try a closed port for a while, since starting a bridge is dear.
+_BASH = """
+read -r
+for _ in {1..20}; do
+  { cat <&0 >&3 & cat <&3 & wait -n; kill $(jobs -p); exit; } 3<>"/dev/tcp/127.0.0.1/$0"
+  sleep 0.1
+done
+"""
+_PYTHON = """
+import os, socket, sys, threading, time
+os.read(0, 1)
+for _ in range(20):
+    peer = socket.socket()
+    if peer.connect_ex(("127.0.0.1", int(sys.argv[1]))) == 0:
+        break
+    time.sleep(0.1)
+else:
+    sys.exit()
+def copy(read, write):
+    try:
+        for chunk in iter(read, b""):
+            write(chunk)
+    finally:
+        os._exit(0)
+threading.Thread(target=copy, args=(lambda: os.read(0, 65536), peer.sendall)).start()
+out = os.fdopen(1, "wb")
+copy(lambda: peer.recv(65536), lambda chunk: (out.write(chunk), out.flush()))
+"""
+_STDOUT = 1
+
+BASH_BRIDGE = ("bash", "-c", _BASH)
+
+
+def python_bridge(python: str) -> tuple[str, ...]:
+    return (python, "-I", "-S", "-c", _PYTHON)
+
+
+class Relay:
+    """Accepts connections on `port` until it is closed. One to a closed port ends without a byte."""
+
+    def __init__(self, container_id: str, bridge: Sequence[str], port: int) -> None:
+        self._container_id = container_id
+        self._command = [*bridge, str(port)]
+        self._failure: MachineError | None = None
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port: int = self._listener.getsockname()[1]
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def blame_machine(self) -> None:
+        """Raise MachineError if the engine dropped a connection. Call it only while the container runs."""
+        if self._failure:
+            raise self._failure
+
+    def close(self) -> None:
+        _hang_up(self._listener)
+        self._listener.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _accept(self) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                threading.Thread(target=self._carry, args=(self._listener.accept()[0],), daemon=True).start()
+
+    def _carry(self, caller: socket.socket) -> None:
+        with caller:
+            caller.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            try:
+                bridge = self._open_bridge()
+            except MachineError as failure:
+                self._failure = failure
+                return
+            with bridge:
+                inward = threading.Thread(target=_copy_in, args=(caller, bridge), daemon=True)
+                inward.start()
+                _copy_out(bridge, caller)
+                inward.join()
+
+    def _open_bridge(self) -> socket.socket:
+        with engine_call("reach a port in a container") as engine:
+            execution = engine.api.exec_create(self._container_id, self._command, stdin=True)
+            stream = engine.api.exec_start(execution["Id"], socket=True)
+            # The package hands out a file that its HTTP reply still owns.
+            with contextlib.closing(stream._response):
+                bridge = socket.socket(fileno=socket.dup(stream.fileno()))
+            bridge.settimeout(None)
+            return bridge
+
+
+def _copy_in(caller: socket.socket, bridge: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        bridge.sendall(b"\n")
+        while chunk := caller.recv(65536):
+            bridge.sendall(chunk)
+    with contextlib.suppress(OSError):
+        bridge.shutdown(socket.SHUT_WR)
+
+
+def _copy_out(bridge: socket.socket, caller: socket.socket) -> None:
+    with contextlib.suppress(SocketError, *FAULTS):
+        for stream, chunk in frames_iter(bridge, tty=False):
+            if stream == _STDOUT:
+                caller.sendall(chunk)
+    _hang_up(caller)
+
+
+def _hang_up(connection: socket.socket) -> None:
+    """Wakes any thread that waits on it, as closing does not."""
+    with contextlib.suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
