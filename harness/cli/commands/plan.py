@@ -1,0 +1,176 @@
+"""`profmatrix plan`: what a run would do, with nothing installed and nothing started."""
+
+import argparse
+import json
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.cli.selection import Selection, add_selection_arguments, select_cells
+from harness.cli.terminal import note, say, say_json, say_table
+from harness.errors import BadInput, Exit
+from harness.hosts.machine import Machine
+from harness.matrix import limits
+from harness.matrix.frozen import freeze
+from harness.matrix.shards import environment_of
+from harness.matrix.words import stack_words
+from harness.model import Cell, Role, Stack
+from harness.run.planning import plan_cell, why_skipped
+from harness.run.registry import ScenarioOptions
+from harness.run.scenario import Setup
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Planned:
+    cell: Cell
+    setup: Setup
+    skip: str | None
+
+
+@dataclass(kw_only=True)
+class _Environment:
+    stack: Stack
+    names: dict[str, None] = field(default_factory=dict)
+    cells: int = 0
+    """Those that will run here."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_selection_arguments(parser)
+    parser.add_argument("--freeze", type=Path, metavar="FILE", help="also write the cells to a file, for `run --plan`")
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="print one JSON value")
+    output.add_argument("--github-matrix", type=int, metavar="N", help="print a GitHub job matrix of at most N shards")
+
+
+def run(args: argparse.Namespace) -> Exit:
+    _check(args)
+    selection = select_cells(args)
+    planned = _plan(selection.cells, Machine())
+    if args.freeze:
+        freeze(args.freeze, selection.cells, selection.suite, ScenarioOptions())
+        note(f"Froze {_counted(len(planned), 'cell')} in {args.freeze}")
+    if args.github_matrix:
+        count = min(args.github_matrix, len(planned))
+        say(json.dumps({"include": [{"index": each, "shard": f"{each}/{count}"} for each in range(1, count + 1)]}))
+    elif args.json:
+        say_json(_as_json(selection, planned))
+    else:
+        _show(selection, planned)
+    return Exit.GOOD
+
+
+def _check(args: argparse.Namespace) -> None:
+    if args.github_matrix is not None and not 1 <= args.github_matrix <= limits.GITHUB_JOBS:
+        raise BadInput(f"--github-matrix takes 1 to {limits.GITHUB_JOBS} shards, which is GitHub's limit")
+    if args.shard and (args.freeze or args.github_matrix):
+        raise BadInput("--freeze and --github-matrix describe the whole plan; give --shard to `run`")
+    if args.freeze and args.candidate:
+        raise BadInput("a frozen plan holds no candidates; give --candidate to `run --plan`")
+
+
+def _plan(cells: Sequence[Cell], machine: Machine) -> list[_Planned]:
+    planned, mistakes = [], []
+    for cell in cells:
+        try:
+            setup = plan_cell(cell, machine)
+            planned.append(_Planned(cell=cell, setup=setup, skip=why_skipped(setup, machine)))
+        except BadInput as mistake:
+            mistakes.append(str(mistake))
+    if mistakes:
+        more = len(mistakes) - limits.MISTAKES_SHOWN
+        raise BadInput("\n".join(mistakes[: limits.MISTAKES_SHOWN] + [f"and {more:,} more"] * (more > 0)))
+    return planned
+
+
+def _environments(planned: Sequence[_Planned]) -> list[_Environment]:
+    found: dict[Hashable, _Environment] = {}
+    for each in planned:
+        used = set()
+        for stack in each.setup.stacks.values():
+            if (key := environment_of(stack)) not in found:
+                found[key] = _Environment(stack=stack)
+            found[key].names[stack.name] = None
+            found[key].cells += not each.skip and key not in used
+            used.add(key)
+    return list(found.values())
+
+
+def _as_json(selection: Selection, planned: Sequence[_Planned]) -> dict[str, Any]:
+    shard = selection.shard
+    return {
+        "suite": selection.suite,
+        "shard": shard and {"index": shard.index, "count": shard.count, "plan": shard.plan},
+        "cells": [_cell_json(each) for each in planned],
+        "environments": [
+            {"names": list(each.names), "cells": each.cells, **_stack_json(each.stack)}
+            for each in _environments(planned)
+        ],
+    }
+
+
+def _cell_json(planned: _Planned) -> dict[str, Any]:
+    cell = planned.cell
+    return {
+        "id": cell.id,
+        "scenario": cell.scenario,
+        "options": cell.options,
+        "stacks": {role: _stack_json(planned.setup.stacks.get(role, cell.stacks[role])) for role in Role},
+        "fidelity": planned.setup.fidelity,
+        "expect": cell.expect,
+        "known": cell.known and cell.known.reason,
+        "required": cell.required,
+        "skip": planned.skip,
+    }
+
+
+def _stack_json(stack: Stack) -> dict[str, Any]:
+    """Parts that the stack does not have are left out, as a large plan repeats them for every cell."""
+    parts = {
+        "name": stack.name,
+        "python": stack.python,
+        "as_of": stack.packages and stack.as_of,
+        "requested": stack.packages,
+        "overrides": stack.overrides,
+        "image": stack.image,
+        "interpreter": stack.interpreter,
+        "candidates": [each.source for each in stack.candidates],
+        "platform": stack.platform,
+    }
+    return {key: value for key, value in parts.items() if value}
+
+
+def _show(selection: Selection, planned: Sequence[_Planned]) -> None:
+    environments = [each for each in _environments(planned) if each.cells]
+    say_table(("CELL", "EXPECT", "HERE"), map(_cell_row, planned))
+    if environments:
+        say()
+        say_table(("ENVIRONMENT", "CELLS", "STACK"), map(_environment_row, environments))
+    skips = Counter(each.skip for each in planned if each.skip)
+    say()
+    for why, count in skips.items():
+        say(f"This machine will skip {_counted(count, 'cell')}: {why}")
+    shard = f", shard {selection.shard.index}/{selection.shard.count}" if selection.shard else ""
+    totals = (
+        f"{_counted(len(planned), 'cell')}, {skips.total():,} skipped, {_counted(len(environments), 'environment')}"
+    )
+    say(f"Suite {selection.suite}{shard}: {totals}")
+
+
+def _cell_row(planned: _Planned) -> tuple[str, str, str]:
+    cell = planned.cell
+    expect = f"{cell.known.verdict} (known)" if cell.known else cell.expect or "-"
+    return cell.id, expect + ", required" * cell.required, "skipped" if planned.skip else planned.setup.fidelity
+
+
+def _environment_row(environment: _Environment) -> tuple[str, str, str]:
+    stack = environment.stack
+    words = stack_words(stack).removesuffix(f" name={stack.name}")
+    besides = [f"candidate {each.source}" for each in stack.candidates] + ["for Windows"] * (stack.platform != "host")
+    return stack.name, str(environment.cells), words + "".join(f" ({each})" for each in besides)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
