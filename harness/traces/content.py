@@ -32,7 +32,7 @@ class Content:
 
 STEP_ARGUMENT = "step_num"
 
-_DEVICE = re.compile(r"/(?:device:)?(gpu|tpu):\d", re.IGNORECASE)
+_DEVICE = re.compile(r"/(?:device:)?(gpu|tpu):(\d+)", re.IGNORECASE)
 _EXECUTOR = re.compile(r"/job:(?!.*/(?:stream|memcpy))")
 _ABSOLUTE_PATH = re.compile(r"(?:^|(?<=[\s='\"(]))(?:/|[A-Za-z]:[\\/]|\\\\)\S[^\n]*")
 _SOURCE_LINE = re.compile(r"(?<!\S)\S*\.py:\d+")
@@ -45,6 +45,12 @@ def device_of(label: str, format: Format) -> Device | None:
     if not found or (_EXECUTOR.search(label) and format is not Format.TIMELINE):
         return None
     return "gpu" if found[1].lower() == "gpu" else "tpu"
+
+
+def device_name(label: str) -> str | None:
+    """The accelerator that `label` mentions, as an xplane names it."""
+    found = _DEVICE.search(label)
+    return f"/device:{found[1].upper()}:{found[2]}" if found else None
 
 
 def carries(canary: str, texts: Iterable[object]) -> bool:
