@@ -1,0 +1,1 @@
+"""The site, the tables and the CI reports: pure functions of results."""

@@ -1,0 +1,115 @@
+"""Names for the rows and columns of a grid, each with its place in version order."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from harness.model import CellResult, Fidelity, Role, StackRecord
+from harness.results.stacks import (
+    CLIENTS,
+    JAX,
+    TENSORFLOW,
+    VIEWERS,
+    extra_pins,
+    framework_of,
+    product_in,
+    stack_of,
+    version_order,
+)
+
+SHORT = {"TensorFlow": "TF", "TensorBoard": "TB"}
+ERAS = {"TensorBoard": -1, "xprof": 1}
+NAMED_FOR = {Role.CLIENT: (CLIENTS, TENSORFLOW, VIEWERS, JAX), Role.VIEWER: (VIEWERS, TENSORFLOW, JAX)}
+PINS_SHOWN = 3
+
+# What tells apart two stacks of one release, the most telling first.
+DIFFERENCES: tuple[Callable[[StackRecord], str], ...] = (
+    lambda record: "as of " + ((record.as_of or "?") if record.dating == "date" else record.dating),
+    lambda record: f"Python {record.python or '?'}",
+    lambda record: f"with TF {found.version}" if (found := product_in(record.packages, TENSORFLOW)) else "without TF",
+    lambda record: f"with TB {record.packages['tensorboard']}" if "tensorboard" in record.packages else "without TB",
+    lambda record: f"with {found.name} {found.version}" if (found := product_in(record.packages, VIEWERS)) else "",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heading:
+    text: str
+    note: str = ""
+    group: str = ""
+    """Shared by neighbouring headings, and shown once above them."""
+    order: tuple[Any, ...] = field(default=(), compare=False)
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.group, self.text, f"({self.note})" if self.note else "")))
+
+
+def role_heading(cell: CellResult, role: Role) -> Heading:
+    """The release that plays a role."""
+    record = stack_of(cell, role)
+    product = framework_of(cell) if role is Role.TARGET else product_in(record.packages, *NAMED_FOR[role])
+    stand_in = role is Role.TARGET and cell.fidelity is Fidelity.STAND_IN
+    if record.image and not stand_in:
+        repository, _, tag = record.image.rpartition(":")
+        return Heading(text=record.image, order=(2, repository, version_order(tag.partition("-")[0])))
+    if product is None:
+        return Heading(text="stand-in" if stand_in else record.name, order=(3, "", version_order("")))
+    text = f"{SHORT.get(product.name, product.name)} {product.version}"
+    order = (ERAS.get(product.name, 0), "", version_order(product.version))
+    return Heading(text=f"stand-in on {text}" if stand_in else text, order=order)
+
+
+def with_pins(heading: Heading, record: StackRecord) -> Heading:
+    pins = extra_pins(record)
+    if len(pins) > PINS_SHOWN:
+        return _noted(heading, f"+ {len(pins)} pins")
+    return _noted(heading, f"+ {' '.join(pins)}") if pins else heading
+
+
+def told_apart(headings: Sequence[Heading], records: Sequence[StackRecord], rest: Sequence[Hashable]) -> list[Heading]:
+    """Adds what differs to the headings under which two stacks would meet. `rest` is each cell's other coordinate."""
+    told = list(headings)
+    for describe in DIFFERENCES:
+        places = Counter(zip(told, rest, strict=True))
+        seen = defaultdict(set)
+        for heading, record, other in zip(told, records, rest, strict=True):
+            if places[heading, other] > 1:
+                seen[heading, other].add(describe(record))
+        if not seen:
+            break
+        unclear = {heading for (heading, _), values in seen.items() if len(values) > 1}
+        told = [
+            _noted(heading, describe(record)) if heading in unclear else heading
+            for heading, record in zip(told, records, strict=True)
+        ]
+    return told
+
+
+def joined(parts: Sequence[Heading], separator: str) -> Heading:
+    return Heading(
+        text=separator.join(part.text for part in parts),
+        note=", ".join(dict.fromkeys(part.note for part in parts if part.note)),
+        order=tuple(part.order for part in parts),
+    )
+
+
+def option_headings(cells: Sequence[CellResult]) -> list[Heading]:
+    """Each cell's values of the options that vary, in the order in which the values first appear."""
+    names = dict.fromkeys(name for cell in cells for name in cell.options)
+    counts = {name: Counter(cell.options.get(name, "none") for cell in cells) for name in names}
+    varying = sorted((name for name in names if len(counts[name]) > 1), key=lambda name: len(counts[name]))
+    ranks = {name: {value: rank for rank, value in enumerate(counts[name])} for name in varying}
+
+    def heading(values: tuple[str, ...]) -> Heading:
+        words = [f"{name}={value}" for name, value in zip(varying, values, strict=True)]
+        order = tuple(ranks[name][value] for name, value in zip(varying, values, strict=True))
+        return Heading(text=words[-1] if words else "verdict", group=" ".join(words[:-1]), order=order)
+
+    values = [tuple(cell.options.get(name, "none") for name in varying) for cell in cells]
+    headings = {each: heading(each) for each in set(values)}
+    return [headings[each] for each in values]
+
+
+def _noted(heading: Heading, note: str) -> Heading:
+    return replace(heading, note=", ".join(filter(None, (heading.note, note))))

@@ -1,0 +1,81 @@
+"""The words and symbols that every report uses for verdicts, caveats and stacks."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.model import CellResult, Fidelity, Results, Verdict
+
+FLAKY = "flaky"
+
+# A cell's state is its verdict, unless its attempts disagreed.
+STATES: dict[str, tuple[str, str]] = {
+    Verdict.REAL: ("✓", "The workload's op is in the file, and the viewer serves it."),
+    FLAKY: ("≈", "Attempts disagreed, so no one verdict can be trusted."),
+    Verdict.EMPTY: ("○", "The capture ended, and the logdir holds nothing of the workload."),
+    Verdict.UNVIEWABLE: ("◐", "The trace is on disk, and the viewer does not show it."),
+    Verdict.CORRUPT: ("≠", "A trace file exists and cannot be decoded."),
+    Verdict.CRASHED: ("✕", "The import or the capture raised, died or hung."),
+    Verdict.UNSUPPORTED: ("∅", "This release does not have the API."),
+    Verdict.UNINSTALLABLE: ("■", "The resolver or a package's build says no."),
+    Verdict.SKIPPED: ("»", "The machine lacked something that the cell needs. Nothing was measured."),
+    Verdict.ERROR: ("!", "The harness or the machine failed. This says nothing about compatibility."),
+}
+
+CAVEATS: dict[str, tuple[str, str]] = {
+    Fidelity.STAND_IN: ("S", "A stand-in took the place of the real server or device."),
+    Fidelity.WINE: ("W", "Windows builds ran under Wine, not on Windows."),
+    "injected": ("I", "A fault was put in on purpose."),
+    "candidate": ("C", "A build under test took the place of a release."),
+}
+
+SCENARIOS = {
+    "local": "Profiling in your own process",
+    "gpu": "Profiling on a GPU",
+    "dialog": "The Capture Profile dialog",
+    "tpu": "The TPU profiler client",
+    "serving": "Profiling a model server",
+    "windows": "Log folders on Windows",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """The counts that every report keeps in plain view."""
+
+    cells: int
+    measured: int
+    unfinished: int
+    states: Counter[str]
+    caveats: Counter[str]
+    """Among the measured cells."""
+    dates: str
+
+
+def state_of(cell: CellResult) -> str:
+    return FLAKY if cell.flaky else cell.verdict
+
+
+def caveats_of(cell: CellResult) -> tuple[str, ...]:
+    holds = {
+        cell.fidelity.value: cell.fidelity is not Fidelity.NATIVE,
+        "injected": cell.injected,
+        "candidate": any(record.candidates for record in cell.stacks.values()),
+    }
+    return tuple(caveat for caveat in holds if holds[caveat])
+
+
+def figures_of(results: Results) -> Figures:
+    measured = [cell for cell in results.cells if cell.verdict.measured]
+    return Figures(
+        cells=len(results.cells),
+        measured=len(measured),
+        unfinished=len(results.missing),
+        states=Counter(map(state_of, results.cells)),
+        caveats=Counter(caveat for cell in measured for caveat in caveats_of(cell)),
+        dates=_span(sorted({cell.measured_at[:10] for cell in measured if cell.measured_at})),
+    )
+
+
+def _span(days: Sequence[str]) -> str:
+    return f"{days[0]} to {days[-1]}" if len(days) > 1 else "".join(days)
