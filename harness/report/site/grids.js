@@ -1,0 +1,143 @@
+// The grids. Each is one tab stop, with arrow keys inside it.
+
+const WORDY_COLUMNS = 5;
+const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+
+function showGrids(shown) {
+  const grids = data.grids.map((grid) => narrowed(grid, shown)).filter((grid) => grid.places.length);
+  const sections = [...grouped(grids, (grid) => grid.scenario)].map(([scenario, own]) =>
+    el(
+      "section.scenario",
+      {},
+      el("h3", {}, words.scenarios[scenario] ?? scenario, el("code", {}, scenario)),
+      el("div.sheets", {}, own.map(sheet)),
+    ),
+  );
+  fill(byId("grids"), sections.length ? sections : el("p.card.none", {}, "No cell to show."));
+}
+
+/** The grid with only the rows and columns that hold a shown cell. A long thin one lies on its side. */
+function narrowed(grid, shown) {
+  const places = grid.places.map(([row, column, at]) => ({ row, column, cell: cells[at] })).filter(({ cell }) => shown.has(cell));
+  const used = (side) => [...new Set(places.map((each) => each[side]))].sort((one, other) => one - other);
+  const [rows, columns] = [used("row"), used("column")];
+  const headings = (all, kept) => kept.map((at) => ({ at, text: all[at][0], note: all[at][1], group: all[at][2] }));
+  const upright = { ...grid, places, rows: headings(grid.rows, rows), columns: headings(grid.columns, columns) };
+  const short = upright.rows.every(({ text, note }) => text.length + note.length <= 32);
+  if (grid.rows.length <= 12 || grid.columns.length > 2 || !short) return upright;
+  return {
+    ...upright,
+    axes: [...grid.axes].reverse(),
+    rows: upright.columns,
+    columns: upright.rows,
+    places: places.map(({ row, column, cell }) => ({ row: column, column: row, cell })),
+  };
+}
+
+function sheet(grid) {
+  const members = grid.places.map(({ cell }) => cell);
+  const states = grouped(members, (cell) => cell.state);
+  const caveats = grouped(members.flatMap((cell) => cell.caveats), (caveat) => caveat);
+  return el(
+    "figure.card.sheet",
+    {},
+    el(
+      "figcaption",
+      {},
+      el("h4", {}, grid.title, grid.options && el("code", {}, grid.options)),
+      el(
+        "p.tally",
+        {},
+        Object.keys(words.states)
+          .filter((state) => states.has(state))
+          .map((state) => el("span", {}, chip(state), `${number(states.get(state).length)} ${state}`)),
+        [...caveats].map(([caveat, all]) => tag(`${words.caveats[caveat][0]} · ${number(all.length)} ${caveat}`)),
+      ),
+    ),
+    el("div.scroll", {}, gridTable(grid)),
+  );
+}
+
+function gridTable(grid) {
+  const wordy = grid.columns.length <= WORDY_COLUMNS;
+  const byPlace = grouped(grid.places, ({ row, column }) => `${row} ${column}`);
+  const rows = grid.rows.map((row) =>
+    el(
+      "tr",
+      {},
+      el("th", { scope: "row" }, [row.group, row.text].filter(Boolean).join(" "), row.note && el("small", {}, row.note)),
+      grid.columns.map((column) => el("td", {}, byPlace.get(`${row.at} ${column.at}`)?.map(({ cell }) => cellLink(cell, wordy)))),
+    ),
+  );
+  const table = el(
+    wordy ? "table.wordy" : "table.dense",
+    { role: "grid", "aria-label": grid.title, onkeydown: moveFocus, onfocusin: keepTabStop, onmouseover: pointAt },
+    gridHead(grid),
+    el("tbody", {}, rows),
+  );
+  table.querySelector("a").tabIndex = 0;
+  return table;
+}
+
+function gridHead({ axes, columns }) {
+  const groups = [...grouped(columns, ({ group }) => group)];
+  return el(
+    "thead",
+    {},
+    columns.some(({ group }) => group) &&
+      el("tr.groups", {}, el("td"), groups.map(([group, own]) => el("th", { scope: "col", colspan: own.length }, group))),
+    el(
+      "tr",
+      {},
+      el("td.axes", {}, el("span", {}, `${axes[1]} →`), el("span", {}, `${axes[0]} ↓`)),
+      columns.map(({ text, note }) => el("th", { scope: "col" }, el("span", {}, text, note && el("small", {}, note)))),
+    ),
+  );
+}
+
+// Thousands of these are made at once, so it does without `el`.
+function cellLink(cell, wordy) {
+  const link = document.createElement("a");
+  link.className = `mark ${cell.state}`;
+  link.href = linkTo(cell);
+  link.tabIndex = -1;
+  link.title = `${cell.summary}: ${stateWords(cell)}`;
+  link.setAttribute("aria-label", link.title);
+  link.textContent = wordy ? `${symbolOf(cell.state)} ${stateWords(cell)}` : symbolOf(cell.state);
+  if (!wordy && cell.caveats.length) link.dataset.caveats = cell.caveats.map((caveat) => words.caveats[caveat][0]).join("");
+  return link;
+}
+
+function keepTabStop(event) {
+  event.currentTarget.querySelector('a[tabindex="0"]').tabIndex = -1;
+  event.target.tabIndex = 0;
+  pointAt(event);
+}
+
+/** Lights the heading of the column that the pointer or the focus is in. CSS does the row. */
+function pointAt({ currentTarget: table, target }) {
+  table.querySelector(".pointed")?.classList.remove("pointed");
+  const column = target.closest("tbody td")?.cellIndex;
+  if (column) table.tHead.lastElementChild.cells[column].classList.add("pointed");
+}
+
+function moveFocus(event) {
+  const next = event.altKey || event.metaKey ? undefined : neighbour(event.target, event.key);
+  if (next === undefined) return;
+  event.preventDefault();
+  next?.focus();
+}
+
+/** The link that a key leads to, past any holes; null at the edge, and undefined for a key that does not move. */
+function neighbour(link, key) {
+  const row = link.closest("tr");
+  const inRow = [...row.querySelectorAll("a")];
+  if (key === "Home" || key === "End") return inRow.at(key === "Home" ? 0 : -1);
+  if (!STEPS[key]) return undefined;
+  const [down, across] = STEPS[key];
+  if (across) return inRow[inRow.indexOf(link) + across] ?? null;
+  const ahead = [];
+  for (let at = row.sectionRowIndex + down; row.parentNode.rows[at]; at += down) ahead.push(row.parentNode.rows[at]);
+  const below = ahead.map((other) => other.cells[link.parentNode.cellIndex].firstElementChild).find(Boolean);
+  return below ?? ahead[0]?.querySelector("a") ?? null;
+}
