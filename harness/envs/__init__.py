@@ -1,0 +1,1 @@
+"""Interpreters, locks and the environment store."""
