@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["nox[uv]>=2025.2.9"]
+# dependencies = ["nox[uv]>=2026.10.20"]
 # ///
 """The project's tasks. Arguments after `--` go to the command that a session runs."""
 
@@ -8,7 +8,7 @@ import sys
 import nox
 from nox.command import CommandFailed
 
-nox.needs_version = ">=2025.2.9"
+nox.needs_version = ">=2026.10.20"
 nox.options.default_venv_backend = "uv|venv"
 nox.options.reuse_venv = "yes"
 nox.options.sessions = ["lint", "tests"]
@@ -27,8 +27,7 @@ def profmatrix(session: nox.Session, *args: str) -> None:
     try:
         session.run("profmatrix", *args, interrupt_timeout=15)
     except CommandFailed as failure:
-        code = str(failure.reason).rpartition(" ")[2]
-        sys.exit(int(code) if code.isdecimal() else 3)
+        sys.exit(failure.return_code or 3)
 
 
 @nox.session

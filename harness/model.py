@@ -91,6 +91,8 @@ class Stack:
     python: str | None = None
     as_of: str = "today"
     """An ISO date, `today` or `release`."""
+    today: str | None = None
+    """The ISO date that counts as today, where a frozen plan fixed it."""
     image: str | None = None
     interpreter: str | None = None
     candidates: tuple[Candidate, ...] = ()
