@@ -26,7 +26,7 @@ def request_capture(viewer: Viewer, address: str, *, seconds: float, deadline: D
         if reply.status == 405:  # The newest releases take only POST.
             reply = fetch(viewer.local_port, target, deadline, "POST")
     except ConnectionError as error:
-        return viewer.explain_silence(error)
+        return viewer.explain_silence(error, since)
     if reply.status == 404:
         raise Finding(Verdict.UNSUPPORTED, Stage.CAPTURE, "this TensorBoard has no capture_profile route")
     said = reply.json()

@@ -59,7 +59,7 @@ class Routes:
         if reply:
             why: str | None = explain(self.viewer, reply, self._since)
         else:
-            why = complaint(self.viewer.process.output().removeprefix(self._since))
+            why = complaint(self.viewer.news(self._since))
         self.viewer.process.blame_machine()
         if fault := machine_fault(why or ""):
             raise MachineError(f"the viewer failed because of this machine: {fault}")

@@ -18,13 +18,14 @@ from harness.hosts.deadline import Deadline
 from harness.hosts.output import one_line
 from harness.hosts.process import Process
 from harness.model import Stage, Verdict
-from harness.viewer.logs import complaint, has_exception, why_plugin_is_missing
+from harness.viewer.logs import complaint, last_exception, why_plugin_is_missing
 from harness.viewer.replies import Reply, fetch
 
 PLUGIN = "/data/plugin/profile/"
 
 _LAUNCHER = Path(__file__).parent / "probes" / "launch_viewer.py"
 _PORT_TAKEN = re.compile(r"already in use|could not bind to|Only one usage of each socket address", re.IGNORECASE)
+_LOGDIR = "LOGDIR"
 _ATTEMPTS = 3
 _SECONDS_TO_DIE = 2
 
@@ -46,6 +47,8 @@ class Viewer:
     """Where it listens on its host."""
     local_port: int
     """The port on our loopback that leads there."""
+    logdir: str
+    """As it spells it."""
     prefix: str = ""
     """TensorBoard's `--path_prefix`."""
 
@@ -56,20 +59,30 @@ class Viewer:
     def get(self, path: str, stage: Stage, deadline: Deadline, query: Mapping[str, str] | None = None) -> Reply:
         """Raises ViewerLost, at `stage`, where no reply comes."""
         target = self.prefix + path + (f"?{urlencode(query, errors='surrogateescape')}" if query else "")
+        since = self.process.output()
         try:
             return fetch(self.local_port, target, deadline)
         except TimeUp as late:
             self.process.blame_machine()
             raise ViewerLost(Verdict.UNVIEWABLE, stage, f"the viewer hung: {late}", "hung") from late
         except ConnectionError as error:
-            raise ViewerLost(Verdict.UNVIEWABLE, stage, self.explain_silence(error), "died") from error
+            raise ViewerLost(Verdict.UNVIEWABLE, stage, self.explain_silence(error, since), "died") from error
 
-    def explain_silence(self, error: ConnectionError) -> str:
+    def news(self, since: str) -> str:
+        """What it has logged after `since`, its earlier output, without the path that differs from run to run."""
+        return self.process.output().removeprefix(since).replace(self.logdir, _LOGDIR)
+
+    def explain_silence(self, error: ConnectionError, since: str) -> str:
         """Why a connection broke. Raises MachineError where the machine is to blame."""
         with contextlib.suppress(TimeUp):
             self.process.wait(Deadline(_SECONDS_TO_DIE))
         self.process.blame_machine()
-        return f"the viewer broke off its reply: {error}" if self.process.poll() is None else self.process.last_words()
+        if (code := self.process.poll()) is None:
+            return f"the viewer broke off its reply: {error}"
+        # After a signal, the last line of a viewer's log is whatever routine line came before it.
+        ending = self.process.last_words().partition(": ")[0] if code < 0 else f"the viewer ended with code {code}"
+        why = complaint(self.news(since))
+        return f"{ending}: {why}" if why else ending
 
 
 @contextlib.contextmanager
@@ -93,6 +106,7 @@ def start_viewer(
             standalone=listening["program"] == "xprof",
             port=listening["port"],
             local_port=host.reach(listening["port"]),
+            logdir=host.path(logdir),
             prefix=_path_prefix(args),
         )
         if viewer.standalone:
@@ -117,15 +131,13 @@ def plugin_entry(viewer: Viewer, deadline: Deadline) -> object:
 
 def explain(viewer: Viewer, reply: Reply, since: str = "") -> str:
     """A bad reply in one line, with what the viewer has logged after `since`, its earlier output."""
-
-    def news() -> str:
-        return viewer.process.output().removeprefix(since)
-
     if reply.status >= 500 and reply.is_html:  # Werkzeug's error page says nothing, and is sent before it logs why.
         with contextlib.suppress(TimeUp):
-            Deadline(1).wait_for(lambda: has_exception(news()) or None, "a traceback", interval=0.01)
-    why = complaint(news())
-    return f"{why} (HTTP {reply.status})" if why and reply.is_html else f"{reply}: {why}" if why else str(reply)
+            Deadline(1).wait_for(lambda: last_exception(viewer.news(since)), "a traceback", interval=0.01)
+    said, why = str(reply).replace(viewer.logdir, _LOGDIR), complaint(viewer.news(since))
+    if why and reply.is_html:
+        return f"{why} (HTTP {reply.status})"
+    return f"{said}: {why}" if why and why not in said else said
 
 
 def _wait_until_listening(process: Process, answer: Path, deadline: Deadline) -> dict[str, Any] | None:

@@ -9,6 +9,7 @@ from harness.viewer.request import ViewRequest
 from harness.viewer.routes import Routes
 from harness.viewer.server import ViewerLost, unviewable
 
+_TRACE_FILES = ("xplane.pb", "trace.json.gz", "trace")
 _NO_STEPS = ("No step marker observed", "No step time measured")
 
 
@@ -20,8 +21,7 @@ def offered(tools: Sequence[str], name: str) -> list[str]:
 def check_trace(routes: Routes, run: str, tools: Sequence[str], request: ViewRequest) -> dict[str, str]:
     """Facts about the trace that was served. Raises Finding unless one of the run's hosts has what is wanted."""
     if not (tags := offered(tools, "trace_viewer")):
-        others = f"only {', '.join(sorted(tools))}" if tools else "no tool at all"
-        raise routes.failure(Stage.TOOL_LIST, f"the viewer lists the run but no trace tool ({others})")
+        raise routes.failure(Stage.TOOL_LIST, f"the viewer lists the run, but no trace tool for {_formats(request)}")
     failures = []
     for host in routes.hosts(run, tags[0]):
         try:
@@ -43,6 +43,12 @@ def check_overview(routes: Routes, run: str, tools: Sequence[str]) -> str:
     if not (tables := reply.json()) or not isinstance(tables, list):
         raise routes.failure(Stage.TRACE_DATA, f"{tags[0]} answered with no tables", reply)
     return "no-steps" if any(sign in reply.text for sign in _NO_STEPS) else "ok"
+
+
+def _formats(request: ViewRequest) -> str:
+    names = [path.name for path in (request.logdir / (request.run or "")).glob("*")]
+    found = [f".{ending}" for ending in _TRACE_FILES if any(name.endswith(ending) for name in names)]
+    return f"its {' or '.join(found) or 'other'} files"
 
 
 def _check_host(routes: Routes, run: str, tag: str, host: str, request: ViewRequest) -> Served:

@@ -3,12 +3,12 @@
 Arguments: the file for the answer, the logdir, the address to bind, and then the user's own arguments.
 """
 
-import configparser
 import glob
 import importlib
 import importlib.util
 import json
 import os
+import re
 import socket
 import sys
 from typing import Any, List, Optional, Tuple
@@ -20,13 +20,12 @@ _claim = socket.socket()
 def console_script(name: str) -> Optional[Tuple[str, str]]:
     """The module and function behind a command. Python 3.6 has no importlib.metadata."""
     for folder in sys.path:
-        for package in ("tensorboard", "tb_nightly", "tbp_nightly", "xprof"):
-            for path in sorted(glob.glob(os.path.join(glob.escape(folder), package + "*-info", "entry_points.txt"))):
-                entries = configparser.RawConfigParser(delimiters=["="], strict=False)
-                entries.read(path, encoding="utf-8")
-                if entries.has_option("console_scripts", name):
-                    module, _, function = entries.get("console_scripts", name).partition(":")
-                    return module.strip(), function.split()[0]
+        for path in sorted(glob.glob(os.path.join(glob.escape(folder), "*-info", "entry_points.txt"))):
+            with open(path, encoding="utf-8", errors="replace") as file:
+                entry = re.search(r"^\[console_scripts\]$[^\0]*?^" + name + r" *= *([\w.]+):(\w+)", file.read(), re.M)
+            # TensorFlow declares TensorBoard's command too, whether or not TensorBoard is installed.
+            if entry and importlib.util.find_spec(entry.group(1).split(".")[0]):
+                return entry.group(1), entry.group(2)
     return None
 
 
