@@ -4,16 +4,19 @@ import csv
 import io
 import json
 import re
+from functools import cache
 
 from harness.model import CellResult, Fidelity, Results, Role, Verdict
 from harness.report.labels import Figures, caveats_of, state_of
+from harness.results.products import extra_pins, stack_of
 from harness.results.recommend import Install, Recommendation
-from harness.results.stacks import PRINCIPAL, extra_pins, stack_of
+from harness.results.stacks import is_main_package
 
 CSV_SIGNATURE = "id,scenario,options,verdict,fidelity,caveats,stage,reason,detail,events,measured_at,"
 BADGE_LABEL = "profiler traces"
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_is_main = cache(is_main_package)
 _PIN = re.compile(r"[\w.][\w.-]*==[\w.!+-]+")
 
 
@@ -71,7 +74,7 @@ def _row(cell: CellResult) -> list[str]:
     ]
     for role in Role:
         record = stack_of(cell, role)
-        pins = [f"{name}=={record.packages[name]}" for name in sorted(PRINCIPAL.intersection(record.packages))]
+        pins = [f"{name}=={record.packages[name]}" for name in filter(_is_main, record.packages)]
         if role is Role.TARGET and cell.fidelity is Fidelity.STAND_IN:
             words = ["stand-in", *pins]
         else:

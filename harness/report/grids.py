@@ -13,7 +13,7 @@ from typing import TypeVar
 from harness.model import CellResult, Role, StackRecord
 from harness.report.headings import Heading, joined, option_headings, role_heading, told_apart, with_pins
 from harness.report.labels import SCENARIOS
-from harness.results.stacks import framework_of, stack_of
+from harness.results.products import framework_of, stack_of
 
 Key = TypeVar("Key", bound=Hashable)
 

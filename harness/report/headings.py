@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.model import CellResult, Fidelity, Role, StackRecord
-from harness.results.stacks import (
+from harness.results.products import (
     CLIENTS,
     JAX,
     TENSORFLOW,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from harness.model import CellResult, Role, StackRecord, Stage
 from harness.report.grids import Grid, summary_of
@@ -12,13 +12,14 @@ from harness.report.headings import Heading
 from harness.report.labels import CAVEATS, SCENARIOS, STATES, caveats_of, state_of
 from harness.report.table import Table
 from harness.results.recommend import Recommendation
-from harness.results.stacks import PRINCIPAL
+from harness.results.stacks import is_main_package
 
 SIGNATURE = '<meta name="generator" content="profmatrix">'
 SITE = Path(__file__).with_name("site")
 STYLES = ("base.css", "answer.css", "grids.css", "cell.css")
 SCRIPTS = ("data.js", "dom.js", "answer.js", "filters.js", "grids.js", "failures.js", "cell.js", "main.js")
 
+Value = TypeVar("Value", bound=Hashable)
 Links = Callable[[CellResult], Sequence[str]]
 """Gives a cell's evidence as paths relative to the page."""
 
@@ -26,13 +27,13 @@ Links = Callable[[CellResult], Sequence[str]]
 _ESCAPES = {"<": "\\u003c", "\u2028": "\\u2028", "\u2029": "\\u2029"}
 
 
-class _Pool:
+class _Pool(Generic[Value]):
     """Keeps each distinct value once, and gives its position. Most of what cells hold is shared with others."""
 
     def __init__(self) -> None:
-        self.positions: dict[Hashable, int] = {}
+        self.positions: dict[Value, int] = {}
 
-    def __call__(self, value: Hashable) -> int:
+    def __call__(self, value: Value) -> int:
         return self.positions.setdefault(value, len(self.positions))
 
 
@@ -50,7 +51,7 @@ def _read(*names: str) -> str:
 def _data(table: Table, links: Links) -> dict[str, Any]:
     cells = table.results.cells
     position = {id(cell): index for index, cell in enumerate(cells)}
-    values, pins, stacks = _Pool(), _Pool(), _Pool()
+    values, pins, stacks = _Pool[Hashable](), _Pool[tuple[str, str]](), _Pool[Hashable]()
     packed: dict[int, int] = {}
 
     def stack(record: StackRecord) -> int:
@@ -68,7 +69,7 @@ def _data(table: Table, links: Links) -> dict[str, Any]:
         "dates": table.figures.dates,
         "unfinished": table.figures.unfinished,
         "words": {"states": STATES, "caveats": CAVEATS, "scenarios": SCENARIOS, "stages": list(Stage)},
-        "principal": sorted(PRINCIPAL),
+        "mainPackages": sorted(filter(is_main_package, {name for name, _ in pins.positions})),
         "values": list(values.positions),
         "pins": list(pins.positions),
         "stacks": list(stacks.positions),
@@ -110,7 +111,7 @@ def _cell(cell: CellResult, links: Links) -> tuple[Hashable, ...]:
     )
 
 
-def _stack(record: StackRecord, pins: _Pool) -> tuple[Hashable, ...]:
+def _stack(record: StackRecord, pins: _Pool[tuple[str, str]]) -> tuple[Hashable, ...]:
     """In the order of STACK_FIELDS in data.js."""
     return (
         record.python,

@@ -21,12 +21,7 @@ class Table:
 
 
 def scrubbed(results: Results) -> Results:
-    return replace(
-        results,
-        cells=tuple(map(scrub_cell, results.cells)),
-        suite=results.suite and scrub(results.suite),
-        missing={scrub(cell_id): required for cell_id, required in results.missing.items()},
-    )
+    return replace(results, cells=tuple(map(scrub_cell, results.cells)), suite=results.suite and scrub(results.suite))
 
 
 def table_of(results: Results) -> Table:

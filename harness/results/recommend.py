@@ -7,9 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.model import CellResult, Fidelity, Results, Role, StackRecord, Verdict
-from harness.results.stacks import (
+from harness.results.products import (
     JAX,
-    PRINCIPAL,
     TENSORFLOW,
     VIEWERS,
     Product,
@@ -20,6 +19,7 @@ from harness.results.stacks import (
     stack_of,
     version_order,
 )
+from harness.results.stacks import is_main_package, main_packages
 
 # Only these profile the process that the line installs; the other scenarios say nothing of a reader's own script.
 SCENARIOS = ("local", "gpu")
@@ -41,7 +41,7 @@ class Install:
     @property
     def requirements(self) -> tuple[str, ...]:
         overridden = {package_of(pin) for pin in self.record.overrides}
-        kept = [pin for pin in self.record.requested if package_of(pin) not in overridden]
+        kept = [pin for pin in _asked(self.record) if package_of(pin) not in overridden]
         return tuple(_as_measured(pin, self.record.packages) for pin in (*kept, *self.record.overrides))
 
     @property
@@ -84,7 +84,7 @@ def nearest(results: Results, packages: Mapping[str, str], python: str | None) -
 
     def remoteness(cell: CellResult) -> tuple[bool, bool, bool, int]:
         target = stack_of(cell, Role.TARGET)
-        changes = sum(packages.get(name) != target.packages.get(name) for name in map(package_of, target.requested))
+        changes = sum(packages.get(name) != target.packages.get(name) for name in map(package_of, _asked(target)))
         return not _together(cell), _minor_of(target.python) != _minor_of(python), target.dating != "today", changes
 
     found: dict[object, Recommendation] = {}
@@ -131,7 +131,7 @@ def _doubt(cell: CellResult) -> str | None:
         f"not native ({cell.fidelity})": cell.fidelity is not Fidelity.NATIVE,
         "with an injected fault": cell.injected,
         "with a candidate build": any(record.candidates for record in records),
-        "not installed by pip": any(record.image or record.interpreter or not record.requested for record in records),
+        "not installed by pip": any(record.image or record.interpreter for record in records),
         "blank in a browser": cell.views.get("page") == "blank",
     }
     return next((doubt for doubt, holds in doubts.items() if holds), None)
@@ -217,10 +217,15 @@ def _account(cells: Sequence[CellResult]) -> str:
     return f"none of {len(measured)} pairings gives a real trace; {count} {'is' if count == 1 else 'are'} {how}."
 
 
+def _asked(record: StackRecord) -> Sequence[str]:
+    # A results file need not say what was requested.
+    return record.requested or list(main_packages(record))
+
+
 def _as_measured(requirement: str, packages: Mapping[str, str]) -> str:
-    """A principal package at the version that ran, with its extras; any other pin as the stack wrote it."""
+    """A main package at the version that ran, with its extras; any other pin as the stack wrote it."""
     name = package_of(requirement)
-    if name not in PRINCIPAL or name not in packages:
+    if not is_main_package(name) or name not in packages:
         return requirement
     extras = re.match(r"\[.*?\]", requirement[len(name) :])
     return f"{name}{extras[0] if extras else ''}=={packages[name]}"

@@ -6,7 +6,7 @@ from pathlib import Path
 from harness.cli.terminal import say
 from harness.errors import Exit
 from harness.report.write import write_reports
-from harness.results.file import read_results
+from harness.results.file import read_results, results_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     results = read_results(args.results)
-    write_reports(results, args.out, source=args.results.parent)
+    write_reports(results, args.out, source=results_file(args.results).parent)
     say(f"Wrote the table of {len(results.cells):,} cells. Open {args.out / 'index.html'}")
     return Exit.GOOD

@@ -79,7 +79,7 @@ function stackEntry(cell, stack, played) {
   const roles = played.map(([role]) => role);
   const standIn = roles.includes("target") && cell.caveats.includes("stand-in");
   const packages = packagesOf(stack);
-  const asked = new Set([...data.principal, ...stack.requested.map((pin) => pin.match(/^[\w.-]*/)[0])]);
+  const asked = new Set([...data.mainPackages, ...stack.requested.map((pin) => pin.match(/^[\w.-]*/)[0])]);
   const pins = (list) => list.map(([name, version]) => `${name}==${version}`);
   const codes = (list) => list.length > 0 && list.map((text) => el("code", {}, text));
   const lock = `${pins(packages).sort().join("\n")}\n`;
