@@ -1,0 +1,98 @@
+"""One prefix's wineserver, and the Windows programs that run on it."""
+
+import contextlib
+import re
+import signal
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import psutil
+
+from harness.errors import MachineError, TimeUp
+from harness.hosts.deadline import Deadline
+from harness.hosts.output import one_line
+from harness.hosts.process import LocalProcess, Process, kill_all
+from harness.hosts.variables import clean_variables
+from harness.hosts.wine.programs import Wine
+
+PATIENCE = 30.0
+"""Seconds for the server to start or to stop."""
+
+# Wine would otherwise offer to download .NET and a browser, wait in a debugger, and write the user's desktop menus.
+_NEVER_LOADED = "mscoree,mshtml,winedbg.exe,winemenubuilder.exe=d"
+_WINE_FAULT = re.compile(r"^wine(?: client error|: .*(?:unimplemented function|could not load kernel32)).*", re.M)
+
+
+class Server:
+    """Runs as our own child rather than as Wine's daemon, so that its death is seen and it ends with its job."""
+
+    def __init__(self, wine: Wine, prefix: Path, *, overrides: Sequence[str] = ()) -> None:
+        self._wine = wine
+        self._prefix = prefix
+        self._variables = clean_variables(prefix) | {
+            "USER": "profmatrix",  # It names the profile folder, which a template and its copies must agree on.
+            "WINEPREFIX": str(prefix),
+            "WINEDEBUG": "-all",
+            "WINEDLLOVERRIDES": ";".join([_NEVER_LOADED, *overrides]),
+        }
+        self._programs: list[Process] = []
+        self._process = LocalProcess(
+            [wine.server, "--foreground", "--persistent"],
+            name="wineserver",
+            log=prefix / "wineserver.log",
+            env=self._variables,
+            cwd=prefix,
+        )
+
+    def run(self, argv: Sequence[str], *, name: str, log: Path, env: Mapping[str, str], cwd: Path) -> Process:
+        try:
+            # A program that finds no server starts one of its own.
+            Deadline(PATIENCE).wait_for(self._listening, "wineserver to start", interval=0.01)
+        except TimeUp as late:
+            raise MachineError(str(late)) from late
+        variables = {**self._variables, **env}
+        program = _Program(self, [self._wine.loader, *argv], name=name, log=log, env=variables, cwd=cwd)
+        self._programs.append(program)
+        return program
+
+    def check_alive(self) -> None:
+        if self._process.poll() is not None:
+            raise MachineError(f"Wine's server stopped: {self._process.last_words()}")
+
+    def save_registry(self) -> None:
+        """The server writes it out as it ends."""
+        self.check_alive()
+        psutil.Process(self._process.pid).send_signal(signal.SIGTERM)
+        self._process.wait(Deadline(PATIENCE))
+
+    def close(self) -> None:
+        while self._programs:
+            self._programs.pop().stop()
+        self._process.stop()
+        # Wine detaches the programs that it starts, so only their variables tell whose they are.
+        kill_all(filter(self._owns, psutil.process_iter()))
+
+    def _listening(self) -> bool | None:
+        self.check_alive()
+        with contextlib.suppress(psutil.Error):
+            return any(each.laddr for each in psutil.Process(self._process.pid).net_connections("unix")) or None
+        return None
+
+    def _owns(self, process: psutil.Process) -> bool:
+        with contextlib.suppress(psutil.Error, OSError):
+            return process.environ().get("WINEPREFIX") == str(self._prefix)
+        return False
+
+
+class _Program(LocalProcess):
+    def __init__(
+        self, server: Server, argv: Sequence[str], *, name: str, log: Path, env: Mapping[str, str], cwd: Path
+    ) -> None:
+        super().__init__(argv, name=name, log=log, env=env, cwd=cwd)
+        self._server = server
+
+    def blame_machine(self) -> None:
+        super().blame_machine()
+        self._server.check_alive()  # Without its server a program just exits, and with any code.
+        if fault := _WINE_FAULT.search(self.output()):
+            raise MachineError(f"this Wine cannot run {self.name}: {one_line(fault[0])}")

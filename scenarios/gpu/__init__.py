@@ -1,0 +1,104 @@
+"""A program profiles itself on a GPU, and the trace must hold events from the card."""
+
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+
+from harness.errors import BadInput, Finding, Lacking, MachineError
+from harness.hosts.devices import find_gpus
+from harness.hosts.machine import Machine
+from harness.model import Ability, Cell, Option, Role, StackRecord
+from harness.run.context import Context
+from harness.run.scenario import EXPECT_OP, WORKLOAD, Capture, Setup
+from scenarios.common import KIT
+from scenarios.common.workload import check_workload, expected_canary, workload_folder, workload_request
+from scenarios.gpu import builds
+from scenarios.gpu.diagnosis import card_taken, why_no_device_events
+
+PROBE = Path(__file__).parent / "probes" / "gpu_capture.py"
+TIMEOUT = 900.0
+"""A release older than the card has the driver compile all its kernels first."""
+
+# Both frameworks otherwise claim nearly all of the card, which fails beside any other program.
+_SHARE_THE_CARD = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+
+
+class Gpu:
+    name = "gpu"
+    options = (
+        Option(
+            name="api",
+            choices=("auto", "keras", "jax"),
+            help="how the program profiles itself; auto takes the newest way that the release has",
+        ),
+        WORKLOAD,
+        EXPECT_OP,
+    )
+
+    def plan(self, cell: Cell, machine: Machine) -> Setup:
+        check_workload(cell.options)
+        given, viewer = cell.stacks[Role.TARGET], cell.stacks[Role.VIEWER]
+        if given.image:
+            raise BadInput("the gpu scenario needs packages or an interpreter as its target, not an image")
+        target = builds.with_gpu_build(given, cell.options["api"])
+        return Setup(
+            stacks={Role.TARGET: target, Role.VIEWER: target if viewer == given else viewer},
+            needs=(Ability.GPU,),
+            turns=("gpu",),
+            timeout=TIMEOUT,
+        )
+
+    def capture(self, context: Context) -> Capture:
+        context.facts |= _hardware() | _build(context.environments[Role.TARGET].lock.record)
+        request = {
+            "api": context.options["api"],
+            "logdir": context.host(Role.TARGET).path(context.logdir),
+            **workload_request(context),
+        }
+        probe = context.probe(Role.TARGET, PROBE, request, kit=KIT, env=_SHARE_THE_CARD, cwd=workload_folder(context))
+        try:
+            answer = probe.finish(context.deadline)
+        except Finding:
+            _blame_card(probe.process.output())
+            raise
+        finally:
+            context.facts |= probe.answer().get("facts", {})
+        canary = expected_canary(context, answer)
+        detail = _explain(context.logdir, canary, answer, probe.process.output())
+        return Capture(canary=canary, device="gpu", empty_detail=detail)
+
+
+def _hardware() -> dict[str, str]:
+    with contextlib.suppress(Lacking):  # The hardware check can be overridden.
+        gpus = find_gpus()
+        return {"card": gpus.cards, "driver": gpus.driver}
+    return {"card": "none found", "driver": "none found"}
+
+
+def _build(record: StackRecord) -> dict[str, str]:
+    """What was installed for the GPU, where the harness installed it."""
+    framework = [each for each in record.requested if Requirement(each).name in (*builds.TENSORFLOW, *builds.JAX)]
+    cupti = [f"{name}=={version}" for name, version in record.packages.items() if "cupti" in name]
+    return {fact: " ".join(found) for fact, found in {"build": framework, "cupti_package": cupti}.items() if found}
+
+
+def _blame_card(log: str) -> None:
+    if line := card_taken(log):
+        raise MachineError(f"the GPU is full or in use: {line}")
+
+
+def _explain(logdir: Path, canary: str, answer: Mapping[str, Any], log: str) -> str | None:
+    """The decisive line for a trace of host events alone. Any other trace keeps the harness's own."""
+    from harness.traces.inspect import inspect  # It loads protobuf, which a plan has no use for.
+
+    found = inspect(logdir, expect_op=canary, expect_device="gpu")
+    if found.reason != "no-device-events":
+        return None
+    _blame_card(log)
+    return why_no_device_events(gpus=answer["gpus"], gpu_build=answer["gpu_build"], errors=found.errors, log=log)
+
+
+SCENARIO = Gpu()
