@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,7 +40,8 @@ def run_cells(
     show = on_activity or (lambda _: None)
     outputs = Outputs(cells, settings)
     try:
-        with open_scratch() as scratch:
+        with open_scratch() as scratch, ExitStack() as ending:
+            ending.callback(store.cancel)
             threads = settings.jobs * _RESOLVERS_FOR_A_JOB
             jobs = prepare_jobs(cells, machine, store, threads, lambda line: show([line]))
             run = _Run(settings, Steps(machine, store, scratch), scratch, outputs, on_result or (lambda _: None))

@@ -77,7 +77,7 @@ class Scheduler:
                 self._let_go(job)
 
     def stop(self) -> None:
-        self._steps.workers.stop()
+        self._steps.stop()
         end = time.monotonic() + GRACE + 1
         for thread in self._running:
             thread.join(max(0, end - time.monotonic()))

@@ -39,7 +39,7 @@ class Steps:
         self._store = store
         self._scratch = scratch
         self._captures = Shelf(cache_folder() / "captures", scratch)
-        self.workers = Workers(scratch.owner, namespaces=machine.has_namespaces)
+        self._workers = Workers(scratch.owner, namespaces=machine.has_namespaces)
 
     def capture(self, job: Job, *, fresh: bool) -> Captured:
         try:
@@ -71,19 +71,24 @@ class Steps:
             with suppress(OSError):
                 self._store.release(lock)
 
+    def stop(self) -> None:
+        """Make every step that is under way end soon."""
+        self._store.cancel()
+        self._workers.stop()
+
     def _capture(self, job: Job) -> Captured:
         setup = job.setup
         with ExitStack() as held:
             environments = {role: held.enter_context(self._use(job.locks[role])) for role in setup.capture_roles}
             for turn in self._turns(job):
-                held.enter_context(turn.acquire(cancel_check=self.workers.stopping.is_set))
+                held.enter_context(turn.acquire(cancel_check=self._workers.stopping.is_set))
             workdir, started = held.enter_context(self._workdir()), time.monotonic()
             options = capture_options(job)
             work = partial(
                 capture_and_judge, job.cell.scenario, options, environments, workdir, self.machine, setup.timeout
             )
             try:
-                [captured] = self.workers.stream(work, workdir, limit=2 * setup.timeout + _SLACK, network=setup.network)
+                [captured] = self._workers.stream(work, workdir, limit=2 * setup.timeout + _SLACK, network=setup.network)
             except Exception as error:
                 captured = Captured(attempt=failed(error, Stage.CAPTURE))
             attempt = replace(captured.attempt, seconds=time.monotonic() - started, folders=(self._keep(workdir),))
@@ -97,7 +102,7 @@ class Steps:
         with self._use(job.locks[Role.VIEWER]) as environment, self._workdir() as workdir:
             work = partial(view_captures, environment, requests, workdir, args, job.setup.browser, timeout)
             limit, last = 4 * timeout * len(requests) + _SLACK, time.monotonic()
-            for place, seen in self.workers.stream(work, workdir, limit=limit, network=False):
+            for place, seen in self._workers.stream(work, workdir, limit=limit, network=False):
                 yield place, replace(seen, seconds=time.monotonic() - last, folders=(requests[place].evidence,))
                 last = time.monotonic()
 
