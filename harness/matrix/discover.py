@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from harness.errors import BadInput
+from harness.errors import BadInput, MachineError
 from harness.files import cache_folder
 from harness.matrix import limits
 from harness.matrix.families import Family, Pick, Series
@@ -30,6 +30,7 @@ class _Pin:
     package: str
     version: Version
     date: date
+    """The earliest possible one, where the index gives none."""
 
     @property
     def minor(self) -> tuple[int, int]:
@@ -81,7 +82,7 @@ class Discovery:
     def _offered(self, series: Series) -> list[_Pin]:
         """Oldest version first, without yanked releases and pre-releases."""
         pins = [
-            _Pin(package=package, version=release.version, date=release.date)
+            _Pin(package=package, version=release.version, date=release.date or date.min)
             for package, era in series.packages.items()
             for release in self.index.releases(package)
             if not release.yanked and not release.version.is_prerelease
@@ -127,10 +128,12 @@ class Discovery:
 
 
 def _paired(pick: Pick, offered: list[_Pin], own: _Pin, anchor: _Pin) -> _Pin | None:
-    """The companion that a person had at the time. Where the anchor's minor has none, an earlier minor's serves."""
+    """The companion that a person had at the time, or else the first to come. An earlier minor serves for a gap."""
     current = [pin for pin in offered if pin.date <= own.date + _SAME_TIME]
     if pick is Pick.CURRENT:
-        return current[-1] if current else None
+        if own.date == date.min:
+            raise MachineError(f"the index gives no upload date for {own}, and `pick: current` needs one")
+        return current[-1] if current else offered[0]
     same_minor = [pin for pin in offered if pin.minor == anchor.minor]
     if same_minor:
         return next((pin for pin in reversed(current) if pin.minor == anchor.minor), same_minor[0])

@@ -149,11 +149,14 @@ def _matches_elsewhere(matrix: Matrix, suite: str, failure: KnownRule) -> bool:
 
 
 def _may_match(rule: Rule, entry: Entry) -> bool:
-    """Judged from names alone."""
+    """Judged from names and options alone."""
     target, client, viewer = (entry.stacks.get(role, ()) for role in Role)
     sources = {Role.TARGET: target, Role.CLIENT: client or viewer or target, Role.VIEWER: viewer or client or target}
+    options = {option.name: [option.fallback] for option in entry.declared if option.fallback}
+    options |= {axis[0].option: [choice.value for choice in axis] for axis in entry.options}
     return (
         rule.scenario.match(entry.scenario)
+        and all(any(map(patterns.match, options.get(name, ()))) for name, patterns in rule.options.items())
         and any(rule.id.may_begin(f"{entry.scenario}/{_name_begins(each)}") for each in target)
         and all(
             any(patterns.may_begin(_name_begins(each)) for each in sources[role])
