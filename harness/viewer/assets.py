@@ -12,14 +12,14 @@ from harness.viewer.server import PLUGIN, Viewer, explain, plugin_entry, unviewa
 
 # Matches a script tag and an assignment alike: the plugin's page adds its bundle from code.
 _SCRIPT = re.compile(rb"""src ?= ?["']([\w./-]+\.js(?:\?[\w=&-]*)?)["']""")
-_TRACE_PAGE = "trace_viewer_index.html"
+TRACE_PAGE = "trace_viewer_index.html"
 
 
 def check_assets(viewer: Viewer, deadline: Deadline) -> None:
     """Raises Finding at `plugin-load`."""
     if viewer.standalone:
         page, scripts = "/", {}
-    elif module := _plugin_module(viewer, deadline):
+    elif module := plugin_module(viewer, deadline):
         page, scripts = PLUGIN + "index.html", {module: _script(viewer, module, deadline)}
         _page(viewer, "/", deadline)
     else:  # Until TensorBoard 2.1 the plugin is part of its page.
@@ -27,13 +27,14 @@ def check_assets(viewer: Viewer, deadline: Deadline) -> None:
     files = _page(viewer, page, deadline)
     if not any(b"trace_viewer" in body for body in files.values()):
         raise _bad_page("the profile page and its scripts hold no code for the trace viewer")
-    files |= _page(viewer, (PLUGIN if viewer.standalone or scripts else "/") + _TRACE_PAGE, deadline)
+    files |= _page(viewer, (PLUGIN if viewer.standalone or scripts else "/") + TRACE_PAGE, deadline)
     scripts |= {path: body for path, body in files.items() if urlsplit(path).path.endswith(".js")}
     if error := syntax_error({_name(path): body for path, body in scripts.items()}):
         raise _bad_page(f"the page's script is cut short or damaged: {error}")
 
 
-def _plugin_module(viewer: Viewer, deadline: Deadline) -> str | None:
+def plugin_module(viewer: Viewer, deadline: Deadline) -> str | None:
+    """The script that starts the plugin's frame, or None where the plugin is built into TensorBoard."""
     match plugin_entry(viewer, deadline):
         case {"loading_mechanism": {"module_path": str(path)}}:
             return path.removeprefix(viewer.prefix)

@@ -61,7 +61,7 @@ class _Check:
             captures = place(batch, logdir)
             try:
                 with self._viewer(logdir, log) as viewer:
-                    session = Session(viewer=viewer, timeout=self.timeout, browser=self.browser)
+                    session = Session(viewer=viewer, workdir=logdir.parent, timeout=self.timeout, browser=self.browser)
                     for capture, result in session.judge_all(captures):
                         waiting.remove(capture.request)
                         if result:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from harness.errors import Finding, MachineError, TimeUp
 from harness.files import write_atomically
@@ -25,6 +26,7 @@ _SECONDS_TO_LOAD = 12
 @dataclass(kw_only=True)
 class Session:
     viewer: Viewer
+    workdir: Path
     timeout: float
     browser: bool
     lost: bool = False
@@ -80,6 +82,8 @@ class Session:
                 raise _not_listed(capture)
             tools = routes.tools(run, listing)
             result.facts.update(check_trace(routes, run, tools, capture.request))
+            if self.browser:
+                self._look(run, result.views, capture.request.evidence)
         except Finding as finding:
             self.lost = isinstance(finding, ViewerLost)
             detail = capture.in_own_words(finding.outcome.detail)
@@ -90,6 +94,11 @@ class Session:
         if run and tools and not self.lost:
             self._add_overview(result, capture, run, tools)
         return result
+
+    def _look(self, run: str, views: dict[str, str], evidence: Path) -> None:
+        from harness.viewer.browser.look import look  # Playwright is slow to import.
+
+        look(self.viewer, run, views, workdir=self.workdir, evidence=evidence, timeout=self.timeout)
 
     def _add_overview(self, result: ViewResult, capture: Placed, run: str, tools: Sequence[str]) -> None:
         """It comes last, and no failure of it escapes, so that it cannot touch the verdict."""

@@ -1,0 +1,74 @@
+"""The browser check: does the Profile tab show anything, and does its trace viewer draw the trace?"""
+
+import re
+from pathlib import Path
+
+from playwright.sync_api import Error, Frame
+from playwright.sync_api import TimeoutError as NotYet
+
+from harness.hosts.deadline import Deadline
+from harness.model import Stage
+from harness.viewer.assets import TRACE_PAGE
+from harness.viewer.browser.tab import Tab, open_tab
+from harness.viewer.server import Viewer, unviewable
+
+_OVERVIEW_DATA = re.compile(r"/data\?.*tag=overview_page")
+_TRACE_TOOL = re.compile(r"trace.viewer", re.IGNORECASE)
+_RUNS, _TOOLS = 0, 1
+"""The places of the two lists in the side bar."""
+_SECONDS_TO_REACT = 30
+# Each row of a drawn trace has a heading. The page's polyfills break Playwright's own selectors.
+_HAS_ROWS = """() => {
+  const search = (node) => node.localName === "tr-ui-heading"
+    || [...(node.children || []), ...(node.shadowRoot ? [node.shadowRoot] : [])].some(search);
+  return search(document.documentElement);
+}"""
+
+
+def look(viewer: Viewer, run: str, views: dict[str, str], *, workdir: Path, evidence: Path, timeout: float) -> None:
+    """Adds what was seen to `views`. Raises Finding where a person would have seen no trace."""
+    with open_tab(viewer, workdir, evidence / "page-console.log", Deadline(timeout)) as tab:
+        # The tab opens on the overview, which must not get the chance to kill the viewer.
+        tab.page.route(_OVERVIEW_DATA, lambda route: route.abort())
+        loaded = tab.load()
+        views |= {"page": "blank", "chart-loader": tab.chart_loader}
+        if not loaded:
+            tab.screenshot("profile-tab")
+            raise unviewable(Stage.PLUGIN_LOAD, tab.account("the Profile tab stays blank"), "blank-page")
+        deadline = Deadline(timeout)
+        drawn = _choose_trace_viewer(tab, run) and tab.succeeds(lambda ms: _wait_for_rows(tab, ms), deadline)
+        tab.screenshot("trace-viewer")
+        if not drawn:
+            raise unviewable(Stage.TRACE_DATA, tab.account("the trace viewer stays blank"), "blank-page")
+        views["page"] = "ok"
+
+
+def _choose_trace_viewer(tab: Tab, run: str) -> bool:
+    lists, deadline = tab.root.locator("mat-select"), Deadline(_SECONDS_TO_REACT)
+    if not tab.shows(lists.or_(tab.root.locator("paper-dropdown-menu")).first, deadline):
+        return False
+    if not lists.count():  # The page inside TensorBoard 2.1 and older opens the trace viewer by itself.
+        return True
+    tab.errors.clear()
+    for place, name in ((_RUNS, re.compile(rf"^\s*{re.escape(run)}\s*$".replace("/", r"\/"))), (_TOOLS, _TRACE_TOOL)):
+        filled = lists.nth(place).locator(".mat-select-value-text, .mat-mdc-select-value-text")
+        if not tab.shows(filled, deadline):
+            return False
+        if not filled.filter(has_text=name).count():
+            option = tab.root.get_by_role("option").filter(has_text=name).first
+            if not (tab.click(lists.nth(place), deadline) and tab.click(option, deadline)):
+                return False
+    return True
+
+
+def _wait_for_rows(tab: Tab, milliseconds: float) -> None:
+    frames: list[Frame] = [frame for frame in tab.page.frames if TRACE_PAGE in frame.url]
+    if not frames:
+        tab.page.wait_for_timeout(100)
+        raise NotYet("no trace viewer yet")
+    try:
+        frames[-1].wait_for_function(_HAS_ROWS, timeout=milliseconds, polling=100)
+    except Error as error:
+        if frames[-1].is_detached():  # The page replaces the frame each time that a choice settles.
+            raise NotYet("the frame was replaced") from error
+        raise
