@@ -8,7 +8,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from harness.errors import Exit
 from harness.model import CellResult, Results, Verdict
-from harness.results.account import particulars, plain_id, plain_line
+from harness.results.account import MAX_LINE, particulars, plain_id, plain_line
 from harness.results.gate import Comparison, compare, planned_ids
 from harness.results.judge import Note
 from harness.results.labels import describe, labels
@@ -65,7 +65,7 @@ def _cases(comparison: Comparison, brief: bool) -> Iterator[tuple[str, TestCase]
 
 def _cell_case(cell: CellResult, notes: Sequence[Note], brief: bool) -> TestCase:
     name = f"{cell.id} [{', '.join(marks)}]" if (marks := labels(cell)) else cell.id
-    limit = _BRIEF if brief else 1000
+    limit = _BRIEF if brief else MAX_LINE
     result: Failure | Error | Skipped | None = None
     if stops := sorted((note for note in notes if note.exit_code), key=lambda note: note.exit_code):
         kind = Failure if stops[0].exit_code is Exit.FINDING else Error

@@ -17,6 +17,7 @@ __all__ = ["SCHEMA", "cell_from_json", "cell_to_json", "read_results", "results_
 
 SCHEMA = 1
 MAX_BYTES = 2**30
+MAX_SHARDS = 100_000
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -97,6 +98,8 @@ def _results(fields: Fields) -> Results:
 
 def _shard(fields: Fields) -> Shard:
     shard = Shard(index=fields.need("index", int), count=fields.need("count", int), plan=fields.get("plan", ""))
+    if shard.count > MAX_SHARDS:
+        raise fields.wrong("count", f"at most {MAX_SHARDS}")
     if not 1 <= shard.index <= shard.count:
         raise fields.wrong("index", f"from 1 to {shard.count}")
     return shard

@@ -10,7 +10,7 @@ from harness.model import CellResult, StackRecord
 from harness.results.private import PUBLIC_HOSTS, Private, find_private
 
 _Rule = tuple[tuple[str, ...], re.Pattern[str], str | Callable[[re.Match[str]], str]]
-"""Lower-case hints of which a match holds at least one (looking for them is far quicker), a pattern, its replacement."""
+"""Lower-case hints, which are quick to look for and of which every match holds one; a pattern; its replacement."""
 
 _SLASH = r"(?:\\{1,4}|/)"
 _PATH_START = r"(?<![\w.~>*-])(?:[A-Za-z]:)?"

@@ -1,4 +1,4 @@
-"""`profmatrix gate`"""
+"""`profmatrix gate`: results against their expectations and a baseline."""
 
 import argparse
 from pathlib import Path

@@ -1,0 +1,57 @@
+"""`profmatrix merge`: the results and evidence of several shards as one run."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from harness.cli.terminal import note, say
+from harness.errors import BadInput, Exit
+from harness.model import Results
+from harness.results.carry import carry
+from harness.results.file import read_results, results_file, write_results
+from harness.results.merge import Merged, merge
+
+SHOWN = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", nargs="+", type=Path, metavar="RESULTS", help="a results.json, or its folder")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="evidence is copied to lie beside it")
+
+
+def run(args: argparse.Namespace) -> Exit:
+    out = results_file(args.out)
+    merged = merge({str(path): read_results(path) for path in map(results_file, args.results)})
+    _check_out(out)
+    results = _with_evidence(merged, out.parent.resolve())
+    write_results(results, out)
+    say(f"Wrote {len(results.cells):,} cell{'s' * (len(results.cells) != 1)} to {out}")
+    if results.missing:
+        names = [f"  {name}" for name in results.missing]
+        more = [f"  and {len(names) - SHOWN:,} more"] * (len(names) > SHOWN)
+        note("\n".join(["These are missing, and no gate will pass until they are merged in:", *names[:SHOWN], *more]))
+    elif not results.cells:
+        note("These results hold no cell.")
+    return Exit.NO_ANSWER if results.missing or not results.cells else Exit.GOOD
+
+
+def _check_out(out: Path) -> None:
+    if blocker := next((each for each in out.parents if each.is_file()), None):
+        raise BadInput(f"--out: {blocker} is not a folder")
+    if out.exists() and not (out.is_file() and out.stat().st_size == 0):
+        try:
+            read_results(out)
+        except BadInput:
+            raise BadInput(f"--out: {out} is not a results file, and was left as it is; choose another") from None
+
+
+def _with_evidence(merged: Merged, out: Path) -> Results:
+    folders = {name: Path(name).parent.resolve() for name in set(merged.origins.values())}
+    cells, lost = [], 0
+    for cell in merged.results.cells:
+        evidence = carry(cell.evidence, folders[merged.origins[cell.id]], out)
+        lost += len(evidence) < len(cell.evidence)
+        cells.append(cell if evidence == cell.evidence else replace(cell, evidence=evidence))
+    if lost:
+        note(f"Cells with evidence that was not found beside their results file: {lost:,}")
+    return replace(merged.results, cells=tuple(cells))
