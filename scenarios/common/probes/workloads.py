@@ -18,7 +18,8 @@ RARE_KERAS_OP = "SoftsignGrad"
 
 
 def is_installed(framework: str) -> bool:
-    return importlib.util.find_spec(framework) is not None
+    # Once imported, TensorFlow 1.14 has no spec, and looking for it raises.
+    return framework in sys.modules or importlib.util.find_spec(framework) is not None
 
 
 def import_framework(framework: str) -> Any:
