@@ -1,13 +1,11 @@
 """A program profiles itself on a GPU, and the trace must hold events from the card."""
 
 import contextlib
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from packaging.requirements import Requirement
 
-from harness.errors import BadInput, Finding, Lacking, MachineError
+from harness.errors import BadInput, Finding, Lacking
 from harness.hosts.devices import find_gpus
 from harness.hosts.machine import Machine
 from harness.model import Ability, Cell, Option, Role, StackRecord
@@ -16,7 +14,7 @@ from harness.run.scenario import EXPECT_OP, WORKLOAD, Capture, Setup
 from scenarios.common import KIT
 from scenarios.common.workload import check_workload, expected_canary, workload_folder, workload_request
 from scenarios.gpu import builds
-from scenarios.gpu.diagnosis import card_taken, why_no_device_events
+from scenarios.gpu.diagnosis import blame_card, explain
 
 PROBE = Path(__file__).parent / "probes" / "gpu_capture.py"
 TIMEOUT = 900.0
@@ -62,12 +60,12 @@ class Gpu:
         try:
             answer = probe.finish(context.deadline)
         except Finding:
-            _blame_card(probe.process.output())
+            blame_card(probe.process.output())
             raise
         finally:
             context.facts |= probe.answer().get("facts", {})
         canary = expected_canary(context, answer)
-        detail = _explain(context.logdir, canary, answer, probe.process.output())
+        detail = explain(context.logdir, canary, answer, probe.process.output())
         return Capture(canary=canary, device="gpu", empty_detail=detail)
 
 
@@ -83,22 +81,6 @@ def _build(record: StackRecord) -> dict[str, str]:
     framework = [each for each in record.requested if Requirement(each).name in (*builds.TENSORFLOW, *builds.JAX)]
     cupti = [f"{name}=={version}" for name, version in record.packages.items() if "cupti" in name]
     return {fact: " ".join(found) for fact, found in {"build": framework, "cupti_package": cupti}.items() if found}
-
-
-def _blame_card(log: str) -> None:
-    if line := card_taken(log):
-        raise MachineError(f"the GPU is full or in use: {line}")
-
-
-def _explain(logdir: Path, canary: str, answer: Mapping[str, Any], log: str) -> str | None:
-    """The decisive line for a trace of host events alone. Any other trace keeps the harness's own."""
-    from harness.traces.inspect import inspect  # It loads protobuf, which a plan has no use for.
-
-    found = inspect(logdir, expect_op=canary, expect_device="gpu")
-    if found.reason != "no-device-events":
-        return None
-    _blame_card(log)
-    return why_no_device_events(gpus=answer["gpus"], gpu_build=answer["gpu_build"], errors=found.errors, log=log)
 
 
 SCENARIO = Gpu()

@@ -1,8 +1,11 @@
 """Tells why a trace has host events alone, from what the framework, its log and the trace itself said."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
+from harness.errors import MachineError
 from harness.hosts.output import one_line
 
 _NO_DEVICE = re.compile(
@@ -27,22 +30,29 @@ _CUPTI_FAULTS = (
 _CARD_FULL = re.compile(r"CUDA_ERROR_OUT_OF_MEMORY|CUDA_ERROR_DEVICE_UNAVAILABLE|devices? (?:is/are|are) busy")
 
 
-def why_no_device_events(*, gpus: Sequence[str], gpu_build: bool | None, errors: Sequence[str], log: str) -> str:
-    """`gpus` are those that the framework saw, and `errors` the trace's own."""
-    lines = [*errors, *log.splitlines()]
-    if not gpus:
-        why = "it is a build without GPU support" if gpu_build is False else _quote(_NO_DEVICE, lines)
+def explain(logdir: Path, canary: str | None, answer: Mapping[str, Any], log: str) -> str | None:
+    """The decisive line for a trace of host events alone, given the probe's answer. None for any other trace."""
+    from harness.traces.inspect import inspect  # It loads protobuf, which a plan has no use for.
+
+    found = inspect(logdir, expect_op=canary, expect_device="gpu")
+    if found.reason != "no-device-events":
+        return None
+    blame_card(log)
+    lines = [*found.errors, *log.splitlines()]
+    if not answer["gpus"]:
+        why = "it is a build without GPU support" if answer["gpu_build"] is False else _quote(_NO_DEVICE, lines)
         return "the framework saw no GPU" + (f": {why}" if why else "")
     for fault, sign in _CUPTI_FAULTS:
         if line := _quote(sign, lines):
             return f"{fault}: {line}"
-    said = f"the trace says: {errors[0]}" if errors else "neither its log nor the trace says why"
-    return f"the framework saw {gpus[0]} and recorded nothing on it; {said}"
+    said = f"the trace says: {found.errors[0]}" if found.errors else "neither its log nor the trace says why"
+    return f"the framework saw {answer['gpus'][0]} and recorded nothing on it; {said}"
 
 
-def card_taken(log: str) -> str | None:
-    """The line that shows the card to be full or held by another program."""
-    return _quote(_CARD_FULL, log.splitlines())
+def blame_card(log: str) -> None:
+    """Raise MachineError if the card was full, or held by another program."""
+    if line := _quote(_CARD_FULL, log.splitlines()):
+        raise MachineError(f"the GPU is full or in use: {line}")
 
 
 def _quote(sign: re.Pattern[str], lines: Sequence[str]) -> str | None:

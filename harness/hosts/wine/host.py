@@ -15,7 +15,6 @@ from harness.model import Environment
 _OVERRIDES = (
     "services.exe,explorer.exe=d",  # Python needs neither drivers nor a desktop, and they slow every start.
     "ucrtbase=n,b",  # The interpreter's own copy: Wine's lacks functions that NumPy 2 calls.
-    "_wmi.pyd=d",  # Python 3.12 aborts in Wine's WMI, and does without where the module does not load.
 )
 _USER_BASE = "packages"
 

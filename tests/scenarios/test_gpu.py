@@ -1,0 +1,124 @@
+import sys
+
+import pytest
+
+from harness.errors import BadInput, Lacking, MachineError
+from harness.hosts.machine import Machine
+from harness.model import Ability, Candidate, Role, Stack
+from harness.run.planning import why_skipped
+from scenarios.gpu import SCENARIO
+from scenarios.gpu.builds import with_gpu_build
+from scenarios.gpu.diagnosis import explain
+from tests.support.traces import CUPTI, GPU, HOST, write_capture
+from tests.support.wine import cell_of
+
+NO_GPU = Machine({Ability.GPU: Lacking("no GPU")})
+SEEN = {"gpus": ["Tesla T4"], "gpu_build": True}
+LOGGER = "2020-11-04 10:50:50.925046: E tensorflow/core/profiler/internal/gpu/cupti_tracer.cc:1441] "
+REFUSED = "function cupti_interface_->Subscribe()failed with error CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"
+NOT_FOUND = "Could not load dynamic library 'libcupti.so.10.1'; dlerror: cannot open shared object file"
+
+
+@pytest.mark.parametrize(
+    ("given", "installed"),
+    [
+        ("tensorflow==1.15.2", "tensorflow-gpu==1.15.2"),
+        ("tensorflow==2.0.4", "tensorflow-gpu==2.0.4"),
+        ("tensorflow<2.1", "tensorflow-gpu<2.1"),
+        ("tensorflow<2.0.0", "tensorflow-gpu<2.0.0"),
+        ("tensorflow-cpu==2.1.0", "tensorflow==2.1.0"),
+        ("tensorflow-cpu==2.13.*", "tensorflow==2.13.*"),
+        ("tensorflow-cpu~=2.4.0", "tensorflow~=2.4.0"),
+        ("tensorflow-cpu~=2.4", "tensorflow[and-cuda]~=2.4"),
+        ("tensorflow-cpu==2.14.0rc0", "tensorflow[and-cuda]==2.14.0rc0"),
+        ("tensorflow==2.*", "tensorflow[and-cuda]==2.*"),
+        ("tensorflow-cpu", "tensorflow[and-cuda]"),
+        ("tf-nightly-cpu", "tf-nightly[and-cuda]"),
+        ("jax==0.4.30", "jax[cuda12]==0.4.30"),
+        ("jax[cuda13]", "jax[cuda13]"),
+        ("tensorflow-gpu==2.4.1", "tensorflow-gpu==2.4.1"),
+    ],
+)
+def test_the_gpu_build_fits_the_release(given, installed):
+    swapped = with_gpu_build(Stack(name="s", packages=(given, "tensorboard")), "auto")
+    assert swapped.packages == (installed, "tensorboard")
+    assert with_gpu_build(swapped, "auto") == swapped
+
+
+def test_only_the_framework_in_use_is_swapped():
+    stack = Stack(name="s", packages=("jax", "tensorflow-cpu"))
+    assert with_gpu_build(stack, "jax").packages == ("jax[cuda12]", "tensorflow-cpu")
+    assert with_gpu_build(stack, "auto").packages == ("jax", "tensorflow[and-cuda]")
+
+
+def test_a_build_under_test_is_not_swapped_away():
+    wheel = Candidate(replaces="tensorflow-cpu", kind="wheel", source="built.whl")
+    stack = Stack(name="s", packages=("tensorflow-cpu==2.20.0",), candidates=(wheel,))
+    assert with_gpu_build(stack, "auto") == stack
+
+
+def test_the_plan_needs_a_card_and_takes_turns_on_it():
+    setup = SCENARIO.plan(cell_of("gpu", "tensorflow-cpu==2.15.1"), NO_GPU)
+    assert (why_skipped(setup, NO_GPU), setup.turns) == ("no GPU", ("gpu",))
+    assert setup.stacks[Role.VIEWER] == setup.stacks[Role.TARGET]
+
+
+def test_an_interpreter_and_a_separate_viewer_are_used_as_they_are():
+    cell = cell_of("gpu", f"interpreter='{sys.executable}'", "tensorflow-cpu==2.15.1")
+    assert SCENARIO.plan(cell, NO_GPU).stacks == {role: cell.stacks[role] for role in (Role.TARGET, Role.VIEWER)}
+
+
+def test_an_image_is_refused():
+    with pytest.raises(BadInput, match="not an image"):
+        SCENARIO.plan(cell_of("gpu", "image=tensorflow/tensorflow:2.4.1", "xprof"), NO_GPU)
+
+
+@pytest.mark.parametrize(
+    ("answer", "errors", "log", "detail"),
+    [
+        ({"gpus": [], "gpu_build": False}, [], "", "the framework saw no GPU: it is a build without GPU support"),
+        ({"gpus": [], "gpu_build": None}, [CUPTI], "", "the framework saw no GPU"),
+        (
+            {"gpus": [], "gpu_build": True},
+            [],
+            f"{LOGGER}failed call to cuInit: CUDA_ERROR_NO_DEVICE",
+            "the framework saw no GPU: failed call to cuInit: CUDA_ERROR_NO_DEVICE",
+        ),
+        (SEEN, [CUPTI], "", f"CUPTI did not load: {CUPTI}"),
+        (SEEN, [], LOGGER + NOT_FOUND, f"CUPTI did not load: {NOT_FOUND}"),
+        (SEEN, [CUPTI], LOGGER + REFUSED, f"no permission for the GPU's performance counters: {REFUSED}"),
+        (
+            SEEN,
+            [],
+            f"{LOGGER}Successfully opened dynamic library libcupti.so.10.1",
+            "the framework saw Tesla T4 and recorded nothing on it; neither its log nor the trace says why",
+        ),
+    ],
+)
+def test_the_causes_of_a_host_only_trace_are_told_apart(tmp_path, answer, errors, log, detail):
+    write_capture(tmp_path, {HOST: ["canary:MatMul"], GPU: []}, errors=errors)
+    assert explain(tmp_path, "canary", answer, log) == detail
+
+
+def test_a_trace_that_is_empty_for_another_reason_keeps_its_own_detail(tmp_path):
+    write_capture(tmp_path, {HOST: ["other"], GPU: []}, errors=[CUPTI])
+    assert explain(tmp_path, "canary", SEEN, "") is None
+
+
+def test_a_full_card_is_the_machines_fault(tmp_path):
+    write_capture(tmp_path, ["canary:MatMul"])
+    with pytest.raises(MachineError, match="full or in use"):
+        explain(tmp_path, "canary", SEEN, f"{LOGGER}failed to allocate 2.0G: CUDA_ERROR_OUT_OF_MEMORY")
+
+
+@pytest.mark.parametrize("name", ["nvidia-keras", "nvidia-eight-gpus", "amd-jax"])
+def test_real_gpu_captures_need_no_explanation(samples, name):
+    assert explain(samples / "public" / name, None, SEEN, LOGGER + NOT_FOUND) is None
+
+
+@pytest.mark.parametrize("name", ["gpus-without-events", "tpu-v6-inference"])
+def test_real_captures_without_gpu_events_are_explained_from_the_log(samples, name):
+    logdir = samples / "public" / name
+    assert "recorded nothing on it" in explain(logdir, None, SEEN, "")
+    assert explain(logdir, None, SEEN, LOGGER + NOT_FOUND).startswith("CUPTI did not load")
+    assert explain(logdir, None, SEEN, LOGGER + REFUSED).startswith("no permission")
