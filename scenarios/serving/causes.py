@@ -37,7 +37,6 @@ class Observed:
     """How the server died, or why it stopped answering."""
     requests: Tally
     seconds: float
-    own_model: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,9 +118,7 @@ def _stalled(seen: Observed) -> str | None:
     if seen.requests.widest_gap < seen.seconds:
         return None
     gap = f"for {seen.requests.widest_gap:.2g} s no request ran from start to end, and the window is {seen.seconds:g} s"
-    # A user's model may simply be that slow. Ours is not, unless the machine is.
-    advice = "set a longer duration" if seen.own_model else "use fewer --jobs, or set a longer duration"
-    raise MachineError(f"the capture may have missed the traffic: {gap}; {advice}")
+    raise MachineError(f"the capture may have missed the traffic: {gap}; set a longer duration, or use fewer --jobs")
 
 
 def _client_said(seen: Observed) -> str:

@@ -1,6 +1,6 @@
 """Starts the server, and perhaps the client's host, in containers on one internal network."""
 
-from contextlib import AbstractContextManager, closing
+from contextlib import closing
 
 from harness.errors import Lacking
 from harness.hosts.base import Host
@@ -8,7 +8,7 @@ from harness.hosts.docker.container import Container, Image, Launch, Mount, can_
 from harness.hosts.docker.host import ImageHost, open_to_group
 from harness.hosts.docker.relay import BASH_BRIDGE, Relay
 from harness.hosts.docker.skeleton import PYTHON, skeleton
-from harness.model import Environment, Role
+from harness.model import Role
 from harness.run.context import Context
 from scenarios.serving.model import Model
 from scenarios.serving.server import MODEL_NAME, PORTS, STAND_IN, Server, stand_in_modules
@@ -21,7 +21,7 @@ _ENTRY_POINT = f"""#!/bin/bash
 exec "${PYTHON}" /stand-in/{STAND_IN.name} --port={PORTS["grpc"]} --rest_api_port={PORTS["rest"]} \\
   --model_name="$MODEL_NAME" --model_base_path="$MODEL_BASE_PATH/$MODEL_NAME" "$@"
 """
-_CONTRACT = (
+CONTRACT = (
     f"ENV MODEL_BASE_PATH={_MODELS} MODEL_NAME={MODEL_NAME}",
     *(f"EXPOSE {port}" for port in PORTS.values()),
     'ENTRYPOINT ["/stand-in/entrypoint"]',
@@ -41,7 +41,7 @@ class Containers:
             raise Lacking("containers cannot use this machine's GPU; install the NVIDIA Container Toolkit")
         target = self._context.environments[Role.TARGET]
         digest = target.lock.record.digest if target.lock.record.image else None
-        image = Image(id=digest) if digest else self._keep(stand_in_image(target))
+        image = Image(id=digest) if digest else self._keep(skeleton(target, stand_in_files(), CONTRACT))
         launch = Launch(
             mounts=(Mount(source=model.folder, target=f"{_MODELS}/{MODEL_NAME}/1"), *self._logdir_mounts()),
             # A team's image may have its own model built in, under other values.
@@ -80,7 +80,7 @@ class Containers:
         return [Mount(source=logdir, target=target, writable=how != "read-only")]
 
 
-def stand_in_image(environment: Environment) -> AbstractContextManager[Image]:
-    """An image that keeps the official one's contract, with the environment's TensorFlow in place of the server."""
-    files = {f"/stand-in/{module.name}": module.read_bytes() for module in stand_in_modules()}
-    return skeleton(environment, {**files, "/stand-in/entrypoint": _ENTRY_POINT.encode()}, _CONTRACT)
+def stand_in_files() -> dict[str, bytes]:
+    """With CONTRACT, they make an image that starts and answers as the official one does."""
+    modules = {f"/stand-in/{module.name}": module.read_bytes() for module in stand_in_modules()}
+    return {**modules, "/stand-in/entrypoint": _ENTRY_POINT.encode()}

@@ -30,7 +30,7 @@ class Model:
 def check_own_model(options: Mapping[str, str]) -> None:
     missing = [name for name in _OWN if not options.get(name, "").strip()]
     if not missing:
-        _own_model(options)
+        own_model(options)
     elif any(name in options for name in _OWN):
         raise BadInput(f"model, request and expect-op go together; give {' and '.join(missing)} too")
 
@@ -41,7 +41,7 @@ def prepare_model(context: Context) -> Model:
     if "model" in context.options:
         if stand_in:
             _run_probe(context, Role.TARGET, None)
-        return _own_model(context.options)
+        return own_model(context.options)
     folder = context.workdir / "model"
     _run_probe(context, Role.TARGET if stand_in else Role.CLIENT, folder)
     request = json.dumps({"instances": [[1.0] * _WIDTH]}).encode()
@@ -67,7 +67,7 @@ def _run_probe(context: Context, role: Role, folder: Path | None) -> None:
         raise
 
 
-def _own_model(options: Mapping[str, str]) -> Model:
+def own_model(options: Mapping[str, str]) -> Model:
     folder, request = _find_saved_model(Path(options["model"])), _read_request(Path(options["request"]))
     return Model(folder=folder, request=request, canary=options["expect-op"], own=True)
 

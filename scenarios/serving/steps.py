@@ -152,7 +152,6 @@ def _observe(context: Context, scene: Scene, exchange: Exchange, on_disk: Inspec
         server_trouble=exchange.refusal if server.process.poll() is None else server.process.last_words(),
         requests=exchange.requests,
         seconds=float(context.options[DURATION.name]),
-        own_model=scene.model.own,
     )
 
 

@@ -98,7 +98,7 @@ class Container(Process):
             archive.writelines(self._container.get_archive(folder)[0])
             archive.seek(0)
             with tarfile.open(fileobj=archive) as files:
-                return _unpack(files, destination)
+                return unpack_plain_files(files, destination)
 
     def _end(self) -> None:
         if not self._removed:
@@ -159,7 +159,7 @@ def _settings(image: Image, launch: Launch) -> dict[str, Any]:
     }
 
 
-def _unpack(files: tarfile.TarFile, destination: Path) -> bool:
+def unpack_plain_files(files: tarfile.TarFile, destination: Path) -> bool:
     """Plain files only, without the archive's top folder: the code under test chose what is in it."""
     found = False
     for member in files:

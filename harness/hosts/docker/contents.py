@@ -16,7 +16,7 @@ from harness.hosts.docker.container import Container, Image, Launch
 
 _MARK = "profmatrix-contents:"
 # Reads folder names, since Python 3.6 has no importlib.metadata and an image may have no setuptools.
-_SURVEY = f"""
+SURVEY = f"""
 import json, os, sys
 found = [name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder)]
 found = [name.rsplit(".", 1)[0] for name in found if name.endswith((".dist-info", ".egg-info"))]
@@ -35,7 +35,7 @@ class Contents:
 
 def contents_of(image_id: str) -> Contents:
     """Looks once for each image, whose id stands for all that is in it."""
-    note = cache_folder() / "images" / f"{digest_of(image_id, _SURVEY)}.json"
+    note = cache_folder() / "images" / f"{digest_of(image_id, SURVEY)}.json"
     with contextlib.suppress(OSError, ValueError, TypeError):
         return Contents(**json.loads(note.read_bytes()))
     contents = _survey(image_id, "python") or _survey(image_id, "python3") or Contents()
@@ -57,7 +57,7 @@ def read_survey(output: str) -> Contents | None:
 
 
 def _survey(image_id: str, python: str) -> Contents | None:
-    launch = Launch(command=(python, "-c", _SURVEY))
+    launch = Launch(command=(python, "-c", SURVEY))
     with (
         tempfile.TemporaryDirectory() as scratch,
         Container(Image(id=image_id), launch, name=f"the image's {python}", log=Path(scratch, "log")) as survey,

@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -36,11 +38,10 @@ def describe_engine() -> str:
 
 def connect() -> docker.DockerClient:
     address = _address()
-    if not address.startswith("unix://"):
+    if sys.platform == "win32" or not address.startswith("unix://"):
         # Containers share folders with this machine at their own paths, and captures run with no network.
         raise Lacking(
-            f"containers need an engine on this machine, behind a unix socket, and not {address.partition(':')[0]}://;"
-            f" {_HOW_TO_GET} (on Windows, run profmatrix in WSL)"
+            f"containers need an engine on this machine, behind a unix socket; {_HOW_TO_GET} (on Windows, use WSL)"
         )
     return _client(address)
 
@@ -88,4 +89,7 @@ def _address() -> str:
 
 @cache
 def _client(address: str) -> docker.DockerClient:
+    if sys.platform != "win32":
+        with socket.socket(socket.AF_UNIX) as trial:  # The package leaks a socket that fails to connect.
+            trial.connect("/" + address.removeprefix("unix://").lstrip("/"))
     return docker.DockerClient(base_url=address, timeout=_PATIENCE)
