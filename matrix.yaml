@@ -2,6 +2,7 @@
 
 stacks:
   # Each of these works, with the dependencies of its own day.
+  tf-1.13: tensorflow==1.13.1 tensorboard==1.13.1 python=3.7 as-of=2019-09-11
   tf-1.14: tensorflow==1.14.0 tensorboard==1.14.0 python=3.7 as-of=2019-09-11
   tf-1.15: tensorflow==1.15.2 tensorboard==1.15.0 python=3.7 as-of=2020-05-01
   tf-2.0: tensorflow==2.0.0 tensorboard==2.0.1 python=3.7 as-of=2019-11-01
@@ -15,6 +16,93 @@ stacks:
   tf-2.22: tensorflow-cpu==2.22.0 tensorboard==2.22.0 tensorboard-plugin-profile==2.24.2 python=3.11 as-of=2026-12-25
   xprof: xprof==2.24.4 python=3.11 as-of=2026-12-25
 
+  # Whatever the index has today.
+  newest-tensorflow: tensorflow-cpu tensorboard tensorboard-plugin-profile
+  newest-jax: jax xprof
+  newest-xprof: xprof
+
+  # Pairings that fail with the dependencies of a later day, each followed by its control.
+  tf-2.20-later: &later
+    python: "3.11"
+    as_of: 2026-12-25
+    packages: [tensorflow-cpu==2.20.0, tensorboard==2.20.0, tensorboard-plugin-profile==2.20.6]
+  tf-2.20-later-setuptools:
+    <<: *later
+    packages: [tensorflow-cpu==2.20.0, tensorboard==2.20.0, tensorboard-plugin-profile==2.20.6, setuptools<82]
+  tf-2.19-plugin-2.17:
+    <<: *later
+    packages: [tensorflow-cpu==2.19.0, tensorboard==2.19.0, tensorboard-plugin-profile==2.17.0, setuptools<81]
+  tf-2.19-plugin-2.20:
+    <<: *later
+    packages: [tensorflow-cpu==2.19.0, tensorboard==2.19.0, tensorboard-plugin-profile==2.20.6, setuptools<81]
+  tf-2.8-plugin-2.13:
+    <<: *later
+    python: "3.9"
+    packages: [tensorflow-cpu==2.8.4, tensorboard-plugin-profile==2.13.1, setuptools<81, numpy<1.24]
+  tf-2.8-plugin-2.8:
+    <<: *later
+    python: "3.9"
+    packages: [tensorflow-cpu==2.8.4, tensorboard-plugin-profile==2.8.0, setuptools<81, numpy<1.24]
+  tf-2.22-plugin-2.17:  # Its control is tf-2.22.
+    <<: *later
+    packages: [tensorflow-cpu==2.22.0, tensorboard==2.22.0, tensorboard-plugin-profile==2.17.0]
+
+  # TPU clients, each with the TensorFlow and the viewer that it was used with.
+  tpu-client-1.13: tensorflow==1.13.1 tensorboard==1.13.1 cloud-tpu-profiler==1.13.0 python=3.7 as-of=2019-09-11
+  tpu-client-1.14: tensorflow==1.13.1 tensorboard==1.13.1 cloud-tpu-profiler==1.14.0 python=3.7 as-of=2019-09-11
+  tpu-client-1.15: tensorflow==1.15.2 tensorboard==1.15.0 cloud-tpu-profiler==1.15.0 python=3.7 as-of=2020-08-01
+  tpu-client-2.3: >-
+    tensorflow-cpu==2.3.0 tensorboard==2.3.0 tensorboard-plugin-profile==2.3.0 cloud-tpu-profiler==2.3.0
+    python=3.8 as-of=2020-09-20
+  tpu-client-2.4: >-
+    tensorflow-cpu==2.4.1 tensorboard==2.4.1 tensorboard-plugin-profile==2.4.0 cloud-tpu-profiler==2.4.0
+    python=3.8 as-of=2021-03-01
+
+families:
+  tensorflow:  # Alone, to capture with.
+    package: &tensorflow {tensorflow: "<2.1", tensorflow-cpu: ">=2.1"}
+    versions: ">=1.13"
+    as_of: release
+  plugin:  # Every release, with the TensorFlow and TensorBoard of its time.
+    package: tensorboard-plugin-profile
+    pick: all
+    as_of: release
+    with: &of-its-time
+      tensorflow-cpu: {pick: current, versions: ">=2.2"}
+      tensorboard: {pick: matching, to: tensorflow-cpu}
+  plugin-minor:
+    package: tensorboard-plugin-profile
+    versions: &on-linux "!=2.22.2,!=2.22.3"  # These two have no wheel for Linux.
+    as_of: release
+    with: *of-its-time
+  tensorboard:  # The releases with the profiler built in.
+    package: tensorboard
+    versions: ">=1.13,<2.2"
+    as_of: release
+    with:
+      tensorflow: {package: *tensorflow, pick: matching}
+  together:
+    package: tensorflow-cpu
+    versions: ">=2.2"
+    as_of: [release, today]
+    with:
+      tensorboard: matching
+      plugin: {package: tensorboard-plugin-profile, pick: minors, versions: *on-linux}
+  built-in:  # TensorFlow brings a TensorBoard that has the profiler.
+    package: *tensorflow
+    versions: ">=1.13,<2.2"
+    as_of: release
+  paired:
+    package: tensorflow-cpu
+    versions: ">=2.2"
+    as_of: release
+    with: {tensorboard: matching, tensorboard-plugin-profile: current}
+  jax:
+    package: jax
+    last: 6
+    as_of: release
+    with: {jaxlib: matching}
+
 suites:
   smoke:
     - scenario: local
@@ -22,3 +110,92 @@ suites:
       target: tf-2.15
       viewer: [tf-2.15, xprof]
       expect: real
+
+  default:
+    - include: [newest, known-failures]
+
+  newest:
+    - {scenario: local, options: {api: [auto, keras]}, target: newest-tensorflow, expect: real}
+    - {scenario: local, target: newest-tensorflow, viewer: newest-xprof, expect: real}
+    - {scenario: local, options: {api: jax}, target: newest-jax, expect: real}
+    - {scenario: gpu, target: newest-tensorflow, expect: real}
+
+  # Each failure, which `known` describes, is followed by a control that differs in one thing.
+  known-failures:
+    - {scenario: local, target: tf-2.20-later}
+    - {scenario: local, target: tf-2.20-later-setuptools, expect: real}
+    - {scenario: local, target: tf-2.19-plugin-2.17}
+    - {scenario: local, target: tf-2.19-plugin-2.20, expect: real}
+    - {scenario: local, target: tf-2.8-plugin-2.13}
+    - {scenario: local, target: tf-2.8-plugin-2.8, expect: real}
+    - {scenario: local, target: tf-2.22-plugin-2.17}
+    - {scenario: local, target: tf-2.22, expect: real}
+    - {scenario: local, options: {api: v1-timeline}, target: tf-1.15}
+    - {scenario: local, options: {api: eager}, target: tf-1.15, expect: real}
+    - {scenario: tpu, target: tf-1.13, client: tpu-client-1.14}
+    - {scenario: tpu, target: tf-1.13, client: tpu-client-1.13, expect: real}
+
+  # Every era of capture and viewer.
+  eras:
+    - scenario: local
+      target: [tf-1.14, tf-1.15, tf-2.0, tf-2.1, tf-2.2, tf-2.3, tf-2.4, tf-2.8, tf-2.15, tf-2.20, tf-2.22]
+      expect: real
+    - {scenario: local, options: {api: keras}, target: [tf-2.15, tf-2.22], expect: real}
+    - {scenario: local, options: {api: experimental}, target: [tf-1.15, tf-2.1], expect: unsupported}
+    - {scenario: local, options: {api: experimental}, target: tf-2.2, expect: real}
+
+  tpu:
+    - {scenario: tpu, options: {via: [service-addr, tpu-flag]}, target: tf-1.13, client: tpu-client-1.14}
+    - {scenario: tpu, options: {via: [service-addr, tpu-flag]}, target: tf-1.13, client: tpu-client-1.13, expect: real}
+    - scenario: tpu
+      target: &old-servers [tf-1.14, tf-1.15, tf-2.0, tf-2.1]
+      client: &old-clients [tpu-client-1.14, tpu-client-1.15]
+      expect: real
+    - {scenario: tpu, target: *old-servers, client: [tpu-client-1.13, tpu-client-2.3, tpu-client-2.4], expect: empty}
+    - {scenario: tpu, target: &new-servers [tf-2.2, tf-2.3, tf-2.4], client: *old-clients, expect: empty}
+    - {scenario: tpu, target: *new-servers, client: tpu-client-1.13, expect: empty}
+    - {scenario: tpu, target: [tf-2.2, tf-2.3], client: tpu-client-2.3, expect: real}
+    - {scenario: tpu, target: tf-2.4, client: tpu-client-2.3, expect: empty}
+    - {scenario: tpu, target: *new-servers, client: tpu-client-2.4, expect: real}
+    - {scenario: tpu, options: {via: tpu-flag}, target: tf-1.14, client: tpu-client-1.14, expect: real}
+    - {scenario: tpu, options: {via: [tpu-flag, client-api]}, target: tf-2.4, client: tpu-client-2.4, expect: real}
+
+  viewed-there:
+    - {scenario: local, target: tensorflow, viewer: [plugin, newest-xprof, tensorboard]}
+  together:
+    - {scenario: local, target: together}
+  dialog:
+    - {scenario: dialog, target: plugin-minor}
+  keras:
+    - {scenario: local, options: {api: keras}, target: [built-in, paired]}
+  jax:
+    - {scenario: local, options: {api: jax}, target: jax, viewer: newest-xprof}
+  history:
+    - include: [viewed-there, together, dialog, keras, jax, tpu]
+
+known:
+  - match: local/tf-2.20-later
+    verdict: unviewable
+    stage: viewer-start
+    detail: pkg_resources
+    reason: TensorBoard 2.20 imports pkg_resources, which setuptools 82 removed.
+  - match: local/tf-2.19-plugin-2.17
+    verdict: unviewable
+    stage: plugin-load
+    reason: Plugin 2.17 does not load beside TensorFlow 2.19, and TensorBoard starts without it.
+  - match: local/tf-2.8-plugin-2.13
+    verdict: unviewable
+    stage: tool-list
+    reason: Plugin 2.13 asks TensorFlow to list the tools of a run, which TensorFlow 2.8 cannot do.
+  - match: local/tf-2.22-plugin-2.17
+    verdict: uninstallable
+    detail: protobuf
+    reason: TensorFlow 2.22 and plugin 2.17 have no protobuf release in common.
+  - match: local/tf-1.15/api=v1-timeline
+    verdict: unviewable
+    stage: run-list
+    reason: No viewer lists a TF1 timeline. `profmatrix convert` turns it into a profile.
+  - match: {scenario: tpu, target: tf-1.13, client: tpu-client-1.14}
+    verdict: empty
+    detail: usage text
+    reason: The profiler's gRPC services were renamed between 1.13 and 1.14.

@@ -1,0 +1,69 @@
+import pytest
+
+from harness.errors import Finding, TimeUp
+from harness.hosts.machine import Machine
+from harness.model import Stage, Verdict
+from harness.run import capturing
+from harness.run.scenario import Capture
+from tests.support.traces import write_capture
+
+
+@pytest.fixture
+def judge(tmp_path, monkeypatch):
+    def judge(capture):
+        scenario = type("Scenario", (), {"capture": staticmethod(capture)})
+        monkeypatch.setattr(capturing, "find_scenario", lambda _: scenario)
+        [captured] = capturing.capture_and_judge("any", {}, {}, tmp_path, Machine(), 60)
+        return captured
+
+    return judge
+
+
+def test_the_canary_on_disk_goes_on_to_a_viewer_whatever_the_scenario_feared(judge):
+    def capture(context):
+        write_capture(context.logdir, [context.canary])
+        return Capture(canary=context.canary, empty_reason="stranded")
+
+    captured = judge(capture)
+    assert captured.sighting.canary.startswith("canary_")
+    assert captured.attempt.outcome.reason is None
+
+
+def test_other_events_are_not_enough(judge):
+    def capture(context):
+        write_capture(context.logdir, ["MatMul"])
+        return Capture(canary=context.canary, empty_detail="no traffic")
+
+    captured = judge(capture)
+    outcome = captured.attempt.outcome
+    assert (outcome.verdict, outcome.reason, outcome.detail) == ("empty", "no-workload-events", "no traffic")
+    assert captured.sighting is None
+
+
+def test_a_scenario_with_no_canary_cannot_be_real(judge):
+    def capture(context):
+        write_capture(context.logdir, ["MatMul"])
+        return Capture(canary=None)
+
+    captured = judge(capture)
+    assert (captured.attempt.outcome.verdict, captured.sighting) == ("error", None)
+
+
+@pytest.mark.parametrize("error", [Finding(Verdict.CRASHED, Stage.CAPTURE, "boom"), TimeUp("late")])
+def test_a_failure_after_the_trace_is_written_is_crashed_with_its_facts(judge, error):
+    def capture(context):
+        write_capture(context.logdir, [context.canary])
+        context.facts["seen"] = "this"
+        raise error
+
+    attempt = judge(capture).attempt
+    assert (attempt.outcome.verdict, attempt.events, attempt.facts) == ("crashed", 1, {"seen": "this"})
+
+
+def test_an_empty_logdir_after_a_swallowed_disk_error_is_no_verdict(judge):
+    def capture(context):
+        (context.evidence / "target.log").write_text("W save failed: No space left on device", encoding="utf-8")
+        return Capture(canary=context.canary)
+
+    with pytest.raises(capturing.MachineError, match="No space left"):
+        judge(capture)

@@ -1,0 +1,77 @@
+from collections import Counter
+
+import pytest
+
+from harness.hosts.machine import Machine
+from harness.model import Role
+from harness.run.job import Captured, Sighting
+from harness.run.scheduler import Scheduler
+from tests.support.jobs import make_attempt, make_job
+
+
+class RecordingSteps:
+    """The target called `idle` captures nothing."""
+
+    machine = Machine()
+
+    def __init__(self):
+        self.log = []
+
+    def capture(self, job, *, fresh):
+        target = job.locks[Role.TARGET].key
+        self.log.append(("fresh capture" if fresh else "capture", target))
+        if target == "idle":
+            return Captured(attempt=make_attempt("empty"))
+        return Captured(attempt=make_attempt("real"), sighting=Sighting(canary=target, device=None, run=None))
+
+    def view(self, waiting):
+        self.log.append(("view", waiting[0][0].locks[Role.VIEWER].key))
+        for job, captured in waiting:
+            yield job, make_attempt("real", facts={"saw": captured.sighting.canary})
+
+    def release(self, lock):
+        self.log.append(("release", lock.key))
+
+
+def schedule(jobs, slots=2, share=True):
+    steps = RecordingSteps()
+    scheduler = Scheduler(steps, slots)
+    for job in jobs:
+        scheduler.add(job, fresh=False, share=share)
+    return steps, scheduler
+
+
+@pytest.mark.parametrize(("share", "captures", "views"), [(True, 4, 3), (False, 12, 9)])
+def test_a_grid_costs_its_rows_and_columns_and_every_cell_has_its_own_verdict(share, captures, views):
+    jobs = [make_job(target, viewer) for target in ("a", "b", "idle", "c") for viewer in "xyz"]
+    steps, scheduler = schedule(jobs, share=share)
+    finished = list(filter(None, scheduler.attempts()))
+    assert Counter(kind for kind, _ in steps.log) == {"capture": captures, "view": views, "release": 7}
+    assert Counter(job for job, _ in finished) == Counter(jobs)
+    for job, attempt in finished:
+        target = job.locks[Role.TARGET].key
+        assert (attempt.outcome.verdict, attempt.facts.get("saw")) == (
+            ("empty", None) if target == "idle" else ("real", target)
+        )
+
+
+def test_other_options_capture_again_and_other_viewer_arguments_only_view_again():
+    options = [{}, {"api": "keras"}, {"viewer-args": "--verbosity=1"}]
+    steps, scheduler = schedule([make_job(options=each) for each in options])
+    list(scheduler.attempts())
+    assert Counter(kind for kind, _ in steps.log) == {"capture": 2, "view": 2, "release": 2}
+
+
+def test_an_environment_is_viewed_before_the_next_is_built():
+    steps, scheduler = schedule([make_job(name, name) for name in "abc"], slots=1)
+    list(scheduler.attempts())
+    work = [entry for entry in steps.log if entry[0] != "release"]
+    assert work == [(kind, name) for name in "abc" for kind in ("capture", "view")]
+
+
+def test_a_repeat_captures_afresh_and_keeps_its_environment_until_it_is_done():
+    steps, scheduler = schedule([make_job("a", "a")])
+    for number, (job, _) in enumerate(filter(None, scheduler.attempts())):
+        if number == 0:
+            scheduler.repeat(job)
+    assert [kind for kind, _ in steps.log] == ["capture", "view", "fresh capture", "view", "release"]
