@@ -5,15 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from harness.causes.match import cause_of
 from harness.model import CellResult, Verdict
 
-try:
-    from harness.causes.match import cause_of
-except ImportError:
-    cause_of = lambda cell: None  # noqa: E731
-
 # Paths, addresses, ids and versions differ between cells that fail for one reason.
-_PARTICULAR = re.compile(r"\S*[/\\\d]\S*")
+_PARTICULAR = re.compile(r"[/\\\d]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +32,7 @@ def group_failures(cells: Iterable[CellResult]) -> list[Failure]:
             causes[cause.id] = cause
             known[cause.id].append(cell)
         else:
-            line = " ".join("#" if _PARTICULAR.match(word) else word for word in cell.detail.split())
+            line = " ".join("#" if _PARTICULAR.search(word) else word for word in cell.detail.split())
             unknown[cell.verdict, cell.stage, cell.reason, line].append(cell)
     failures = [
         Failure(title=cause.title, explanation=cause.explanation, remedy=cause.remedy, cells=known[cause.id])

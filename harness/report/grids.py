@@ -29,8 +29,8 @@ class Grid:
     title: str
     options: str
     """Those that all its cells share."""
-    axes: tuple[str, str]
-    """What the rows are, and the columns."""
+    axes: tuple[str, str] | None
+    """What the rows are, and the columns, where the headings do not say."""
     rows: Sequence[Heading]
     columns: Sequence[Heading]
     places: Mapping[tuple[int, int], Sequence[CellResult]]
@@ -125,7 +125,7 @@ def _by_options(cells: Sequence[CellResult]) -> Grid:
     for role in Role:
         rows = told_apart(rows, [stack_of(cell, role) for cell in cells], columns)
     title = "JAX stacks" if _family(cells[0])[1] else "Stack by stack"
-    return _grid(cells, title, ("stack", "options"), rows, columns)
+    return _grid(cells, title, None, rows, columns)
 
 
 def _stacks_heading(cell: CellResult) -> Heading:
@@ -141,7 +141,11 @@ def _role_headings(cell: CellResult, roles: Iterable[Role]) -> list[Heading]:
 
 
 def _grid(
-    cells: Sequence[CellResult], title: str, axes: tuple[str, str], rows: Sequence[Heading], columns: Sequence[Heading]
+    cells: Sequence[CellResult],
+    title: str,
+    axes: tuple[str, str] | None,
+    rows: Sequence[Heading],
+    columns: Sequence[Heading],
 ) -> Grid:
     row_at, column_at = _positions(rows), _positions(columns)
     places = defaultdict(list)

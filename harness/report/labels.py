@@ -29,6 +29,11 @@ CAVEATS: dict[str, tuple[str, str]] = {
     "candidate": ("C", "A build under test took the place of a release."),
 }
 
+JOINS = (
+    "TF is TensorFlow, TB is TensorBoard and plugin is tensorboard-plugin-profile. "
+    "A · B is one environment. A → B is two: A is profiled, and B asks for the trace or shows it."
+)
+
 SCENARIOS = {
     "local": "Profiling in your own process",
     "gpu": "Profiling on a GPU",

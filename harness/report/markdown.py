@@ -7,7 +7,7 @@ from itertools import groupby
 from harness.model import CellResult, Fidelity, Verdict
 from harness.report.failures import Failure
 from harness.report.grids import Grid
-from harness.report.labels import CAVEATS, SCENARIOS, STATES, Figures, caveats_of, state_of
+from harness.report.labels import CAVEATS, JOINS, SCENARIOS, STATES, Figures, caveats_of, state_of
 from harness.report.table import Table
 from harness.results.recommend import Install, Recommendation
 
@@ -59,7 +59,7 @@ def _blocks(table: Table) -> Iterator[str]:
     yield "[index.html](index.html) has each cell's decisive line, versions and repeat command."
     if table.recommended:
         yield from ("## What to install", recommended_markdown(table.recommended))
-    yield from ("## Key", _key(table.figures))
+    yield from ("## Key", _key(table.figures), _text(JOINS))
     for scenario, grids in groupby(table.grids, key=lambda grid: grid.scenario):
         yield f"## {_text(SCENARIOS.get(scenario, scenario))}"
         for grid in grids:
@@ -94,7 +94,8 @@ def _grid(grid: Grid) -> str:
         )
         for row, heading in enumerate(grid.rows)
     )
-    return _table((" ↓ ".join(grid.axes) + " →", *(_text(str(heading)) for heading in grid.columns)), rows)
+    corner = " ↓ ".join(grid.axes) + " →" if grid.axes else "stack"
+    return _table((corner, *(_text(str(heading)) for heading in grid.columns)), rows)
 
 
 def _mark(cell: CellResult, wordy: bool) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from harness.model import CellResult, Role, StackRecord, Stage
 from harness.report.grids import Grid, summary_of
 from harness.report.headings import Heading
-from harness.report.labels import CAVEATS, SCENARIOS, STATES, caveats_of, state_of
+from harness.report.labels import CAVEATS, JOINS, SCENARIOS, STATES, caveats_of, state_of
 from harness.report.table import Table
 from harness.results.recommend import Recommendation
 from harness.results.stacks import is_main_package
@@ -68,7 +68,7 @@ def _data(table: Table, links: Links) -> dict[str, Any]:
         "harness": table.results.harness,
         "dates": table.figures.dates,
         "unfinished": table.figures.unfinished,
-        "words": {"states": STATES, "caveats": CAVEATS, "scenarios": SCENARIOS, "stages": list(Stage)},
+        "words": {"states": STATES, "caveats": CAVEATS, "scenarios": SCENARIOS, "stages": list(Stage), "joins": JOINS},
         "mainPackages": sorted(filter(is_main_package, {name for name, _ in pins.positions})),
         "values": list(values.positions),
         "pins": list(pins.positions),

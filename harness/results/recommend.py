@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -106,9 +107,9 @@ def _by_minor(cells: Iterable[CellResult]) -> dict[tuple[str, str], list[CellRes
 def _recommend(framework: str, minor: str, cells: Sequence[CellResult]) -> Recommendation:
     working = _best_first(filter(_trusted, cells))
     if not working:
-        return Recommendation(framework=framework, minor=minor, notes=(_why_none(cells),))
+        return Recommendation(framework=framework, minor=minor, notes=(f"No line is recommended: {_account(cells)}",))
     installs = _installs(framework, minor, working[0])
-    notes = (*_conditions(working[0], installs, cells), *_exceptions(working[0], cells))
+    notes = (*_conditions(working[0], installs, cells), *dict.fromkeys(_exceptions(working[0], cells)))
     return Recommendation(framework=framework, minor=minor, cell=working[0], installs=installs, notes=notes)
 
 
@@ -196,25 +197,23 @@ def _exceptions(best: CellResult, cells: Sequence[CellResult]) -> Iterable[str]:
         failed = cell.verdict.measured and cell.verdict not in (Verdict.REAL, Verdict.UNSUPPORTED) and not _doubt(cell)
         if failed and all(_same(stack_of(cell, role), stack_of(best, role)) for role in (Role.TARGET, Role.VIEWER)):
             differences = [f"{name}={value}" for name, value in cell.options.items() if best.options.get(name) != value]
-            yield f"On the same stack, {' '.join((cell.scenario, *differences))} is {cell.verdict}."
-
-
-def _why_none(cells: Sequence[CellResult]) -> str:
-    return f"No line is recommended: {_account(cells)}"
+            yield f"On the same stack, a {' '.join((cell.scenario, *differences))} capture ended as {cell.verdict}."
 
 
 def _account(cells: Sequence[CellResult]) -> str:
     """The end of a sentence on why none of these cells can be recommended."""
     measured = [cell for cell in cells if cell.verdict.measured]
     if not measured:
-        return "nothing was measured."
+        return "no pairing was measured."
     if real := [cell for cell in measured if cell.verdict is Verdict.REAL]:
         return f"the only real traces were {' or '.join(sorted({str(_doubt(cell)) for cell in real}))}."
-    (verdict, detail), count = Counter((cell.verdict, cell.detail) for cell in measured).most_common(1)[0]
-    how = f"{verdict} ({detail if len(detail) <= 160 else detail[:159] + '…'})" if detail else verdict
-    if len(measured) == 1:
-        return f"the one pairing measured is {how}."
-    return f"none of {len(measured)} pairings gives a real trace; {count} {'is' if count == 1 else 'are'} {how}."
+    verdicts = Counter(cell.verdict for cell in measured).most_common()
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts)
+    # What stops the pairings that install says more than the conflicts of those that do not.
+    telling = [cell for cell in measured if cell.verdict is not Verdict.UNINSTALLABLE] or measured
+    detail = Counter(cell.detail for cell in telling).most_common(1)[0][0]
+    example = f" For example: {textwrap.shorten(detail, 160, placeholder='…')}" if detail else ""
+    return f"no pairing gave a real trace ({tally}).{example}"
 
 
 def _asked(record: StackRecord) -> Sequence[str]:

@@ -95,6 +95,6 @@ function showFigures() {
   fill(
     byId("figures"),
     [...always, ...ifAny].map(([name, count]) => term(name, number(count))),
-    data.dates && term("measured", data.dates),
+    data.dates && el("div.dates", {}, el("dt", {}, "date measured"), el("dd", {}, data.dates)),
   );
 }

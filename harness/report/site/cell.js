@@ -66,7 +66,9 @@ function stageTrack(cell) {
   if (failed < 0) return null;
   const step = (stage, at) => {
     if (at === failed) return el(`li.failed.${cell.state}`, { "aria-current": "step" }, `${symbolOf(cell.state)} ${stage}`);
-    return at < failed ? el("li.real", {}, `${symbolOf("real")} ${stage}`) : el("li", {}, stage);
+    if (cell.verdict === "real") return el("li.real", {}, `${symbolOf("real")} ${stage}`);
+    // An earlier stage gets no tick: it may not have run, as when a client cannot start.
+    return el(at < failed ? "li.earlier" : "li", {}, stage);
   };
   return el("ol.stages", { "aria-label": "Stages" }, words.stages.map(step));
 }
@@ -85,6 +87,7 @@ function stackEntry(cell, stack, played) {
   const lock = `${pins(packages).sort().join("\n")}\n`;
   const facts = [
     ["Packages", codes(pins(packages.filter(([name]) => asked.has(name))))],
+    ["Asked for", codes(stack.requested.filter((pin) => !pins(packages).includes(pin)))],
     ["Image", stack.image && !standIn && codes([stack.image, stack.digest].filter(Boolean))],
     ["Overrides", codes(stack.overrides)],
     ["Candidates", codes(stack.candidates)],

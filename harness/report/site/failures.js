@@ -51,6 +51,7 @@ function inPages(list, items, render) {
 }
 
 function showKey() {
+  byId("joins").textContent = words.joins;
   fill(
     byId("meanings"),
     Object.entries(words.states).map(([state, [, meaning]]) => term([chip(state), state], meaning)),

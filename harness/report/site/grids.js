@@ -1,6 +1,7 @@
 // The grids. Each is one tab stop, with arrow keys inside it.
 
 const WORDY_COLUMNS = 5;
+const ROOMY_COLUMNS = 30;
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
 function showGrids(shown) {
@@ -27,7 +28,7 @@ function narrowed(grid, shown) {
   if (grid.rows.length <= 12 || grid.columns.length > 2 || !short) return upright;
   return {
     ...upright,
-    axes: [...grid.axes].reverse(),
+    axes: grid.axes && [...grid.axes].reverse(),
     rows: upright.columns,
     columns: upright.rows,
     places: places.map(({ row, column, cell }) => ({ row: column, column: row, cell })),
@@ -70,7 +71,7 @@ function gridTable(grid) {
     ),
   );
   const table = el(
-    wordy ? "table.wordy" : "table.dense",
+    wordy ? "table.wordy" : grid.columns.length <= ROOMY_COLUMNS ? "table.dense.roomy" : "table.dense",
     { role: "grid", "aria-label": grid.title, onkeydown: moveFocus, onfocusin: keepTabStop, onmouseover: pointAt },
     gridHead(grid),
     el("tbody", {}, rows),
@@ -89,7 +90,7 @@ function gridHead({ axes, columns }) {
     el(
       "tr",
       {},
-      el("td.axes", {}, el("span", {}, `${axes[1]} →`), el("span", {}, `${axes[0]} ↓`)),
+      el("td.axes", {}, axes && [el("span", {}, `${axes[1]} →`), el("span", {}, `${axes[0]} ↓`)]),
       columns.map(({ text, note }) => el("th", { scope: "col" }, el("span", {}, text, note && el("small", {}, note)))),
     ),
   );
