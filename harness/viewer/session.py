@@ -38,7 +38,7 @@ class Session:
         Raises Finding where the listing fails, which may be any capture's doing.
         """
         start_log = self.viewer.process.output()
-        listing = self._routes().runs()
+        listing = self._first_listing()
         # Those that are listed go first, which gives TensorBoard the time to load the others.
         waited = False
         for capture in sorted(captures, key=lambda capture: capture.listed_as(listing) is None):
@@ -58,6 +58,14 @@ class Session:
 
     def _routes(self) -> Routes:
         return Routes(self.viewer, Deadline(self.timeout))
+
+    def _first_listing(self) -> Listing:
+        try:
+            return self._routes().runs()
+        except ViewerLost:
+            raise
+        except Finding:  # TensorBoard may still be loading, so only the final listing counts against it.
+            return {}
 
     def _final_listing(self, captures: Sequence[Placed]) -> Listing:
         """The plugin looks in the folders that TensorBoard has loaded, so its listing is whole once they all are."""
