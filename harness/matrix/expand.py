@@ -72,7 +72,7 @@ def _size(entry: Entry, axes: Sequence[Sequence[Any]]) -> int:
 def _axes(matrix: Matrix, entry: Entry) -> list[Sequence[Any]]:
     """The target, client and viewer, with None for one that is not given, and then the options."""
     roles = [[stack for each in entry.stacks.get(role, ()) for stack in _stacks(matrix, each)] for role in Role]
-    return [*(list(dict.fromkeys(stacks)) or [None] for stacks in roles), *entry.options]
+    return [*(tuple(dict.fromkeys(stacks)) or (None,) for stacks in roles), *entry.options]
 
 
 def _stacks(matrix: Matrix, source: Stack | Discovered) -> Sequence[Stack]:

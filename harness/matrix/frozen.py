@@ -20,6 +20,8 @@ _LARGEST = 256 * 1024 * 1024
 
 def freeze(path: Path, cells: Sequence[Cell], suite: str | None, scenarios: Scenarios) -> None:
     """Paths within the current folder are kept relative to it, as each machine has its checkout elsewhere."""
+    if path.exists() and not _is_replaceable(path):
+        raise BadInput(f"{path}: exists and is not a frozen plan; choose another name")
     stacks = {stack.name: stack for cell in cells for stack in cell.stacks.values()}
     paths = {
         name: {option.name for option in scenarios[name] if option.kind == "path"}
@@ -52,6 +54,14 @@ def thaw(path: Path) -> tuple[list[Cell], str | None]:
         return [_cell_from_json(cell, stacks) for cell in plan["cells"]], plan["suite"]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise BadInput(f"{path}: is not a whole frozen plan ({error}); write one with `plan --freeze`") from error
+
+
+def _is_replaceable(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        beginning = file.read(64)
+    return not beginning or b'"profmatrix-plan-' in beginning
 
 
 def _relative(text: str) -> str:

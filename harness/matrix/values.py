@@ -8,11 +8,12 @@ from datetime import date
 from pathlib import Path
 from typing import TypeVar
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.errors import BadInput
+from harness.matrix import limits
 from harness.matrix.mistakes import unknown
 
 Word = TypeVar("Word", bound=str)
@@ -24,9 +25,11 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 
 def requirement(text: str) -> str:
+    if len(text) > limits.REQUIREMENT_LENGTH:
+        raise BadInput(f"{text[:40]!r}... is longer than the limit of {limits.REQUIREMENT_LENGTH:,} characters")
     try:
         parsed = Requirement(text)
-    except (InvalidRequirement, InvalidSpecifier, RecursionError, SyntaxError, ValueError) as error:
+    except (RecursionError, SyntaxError, ValueError) as error:
         raise BadInput(f"{text!r} is not a requirement; {_requirement_hint(text)}") from error
     if not text.isprintable() or parsed.name.endswith((".whl", ".txt", ".gz", ".zip")):
         raise BadInput(f"{text!r} is not a requirement; {_requirement_hint(text)}")

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from harness.hosts.machine import Machine
 from harness.matrix import limits
 from harness.matrix.frozen import freeze
 from harness.matrix.shards import environment_of
+from harness.matrix.values import exact_pin
 from harness.matrix.words import stack_words
 from harness.model import Cell, Role, Stack
 from harness.run.planning import plan_cell, why_skipped
@@ -126,20 +128,24 @@ def _cell_json(planned: _Planned) -> dict[str, Any]:
     }
 
 
+@cache
 def _stack_json(stack: Stack) -> dict[str, Any]:
-    """Parts that the stack does not have are left out, as a large plan repeats them for every cell."""
-    parts = {
-        "name": stack.name,
-        "python": stack.python,
-        "as_of": stack.packages and stack.as_of,
-        "requested": stack.packages,
+    """As in results, with only the exact pins as `packages`. One value serves all the cells that share the stack."""
+    rarer = {
         "overrides": stack.overrides,
         "image": stack.image,
         "interpreter": stack.interpreter,
         "candidates": [each.source for each in stack.candidates],
-        "platform": stack.platform,
     }
-    return {key: value for key, value in parts.items() if value}
+    return {
+        "name": stack.name,
+        "python": stack.python,
+        "as_of": stack.as_of if stack.packages else None,
+        "packages": dict(filter(None, map(exact_pin, stack.packages))),
+        "requested": stack.packages,
+        "platform": stack.platform,
+        **{key: value for key, value in rarer.items() if value},
+    }
 
 
 def _show(selection: Selection, planned: Sequence[_Planned]) -> None:
