@@ -9,7 +9,7 @@ from typing import IO, Any, cast
 
 from harness.errors import BadInput
 from harness.traces import limits
-from harness.traces.content import STEP_ARGUMENT, Content, Undecodable, as_text, carries
+from harness.traces.content import Content, Undecodable, as_text, carries
 from harness.traces.json_stream import trace_entries
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -19,25 +19,27 @@ _BEST_COMPRESSION = 1032
 def read_chrome(data: bytes, canary: str | None) -> Content:
     names: dict[str, str] = {}
     counts: Counter[str] = Counter()
-    found = steps = False
+    found = False
     for entry in entries(data, limits.DECOMPRESSED_BYTES):
         if is_event(entry):
-            args = arguments(entry)
             counts[str(entry.get("pid"))] += 1
-            found = found or bool(canary and carries(canary, [entry["name"], *args.values()]))
-            steps = steps or STEP_ARGUMENT in args
+            found = found or bool(canary and carries(canary, [entry["name"], *arguments(entry).values()]))
         elif entry.get("ph") == "M" and entry.get("name") == "process_name":
             names[str(entry.get("pid"))] = as_text(arguments(entry).get("name"))
         limits.check_tracks(max(len(names), len(counts)))
     events: Counter[str] = Counter()
     for process in names.keys() | counts.keys():
         events[names.get(process, "")] += counts[process]
-    return Content(events=events, canary=found, step_markers=steps)
+    return Content(events=events, canary=found)
 
 
 def is_event(entry: Mapping[str, Any]) -> bool:
     """Whether the entry is a span of work, and not a label, a counter or an arrow."""
-    return entry.get("ph") == "X" and isinstance(entry.get("name"), str) and type(entry.get("ts")) in (int, float)
+    return entry.get("ph") == "X" and isinstance(entry.get("name"), str) and is_time(entry.get("ts"))
+
+
+def is_time(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 2**64
 
 
 def arguments(entry: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -25,17 +25,16 @@ class Content:
     events: Counter[str] = field(default_factory=Counter)
     """By the name of the plane, device or process that holds them, empty ones included."""
     canary: bool = False
-    step_markers: bool = False
+    step_markers: bool | None = None
+    """None for a format that does not keep them."""
     errors: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
-STEP_ARGUMENT = "step_num"
-
 _DEVICE = re.compile(r"/(?:device:)?(gpu|tpu):(\d+)", re.IGNORECASE)
 _EXECUTOR = re.compile(r"/job:(?!.*/(?:stream|memcpy))")
 _ABSOLUTE_PATH = re.compile(r"(?:^|(?<=[\s='\"(]))(?:/|[A-Za-z]:[\\/]|\\\\)\S[^\n]*")
-_SOURCE_LINE = re.compile(r"(?<!\S)\S*\.py:\d+")
+_SOURCE_LINE = re.compile(r"(?<!\S)\S*\.py(?::\d+|(?!\S))")
 
 
 def device_of(label: str, format: Format) -> Device | None:
@@ -56,6 +55,11 @@ def device_name(label: str) -> str | None:
 def carries(canary: str, texts: Iterable[object]) -> bool:
     """Whether one of an event's names or arguments holds the canary, outside any path."""
     return any(canary in text and canary in _without_paths(text) for text in map(as_text, texts))
+
+
+def may_carry(canary: str, data: memoryview) -> bool:
+    """A quick test of undecoded bytes, which can only say no."""
+    return canary.encode("utf-8", "replace") in bytes(data)
 
 
 def as_text(value: object) -> str:

@@ -1,5 +1,6 @@
 """Finds the captures under a path, and puts them in order."""
 
+import errno
 import os
 import re
 from collections import deque
@@ -37,13 +38,14 @@ class Found:
 
 
 def local_path(path: Path) -> Path:
-    """`path` made absolute. A URL is refused."""
+    """`path` made absolute; a link to a run folder becomes that folder. A URL is refused."""
     if (url := _URL.match(str(path))) and not os.path.lexists(path):
         address = f"{url[1]}://{path.as_posix()[url.end() :]}"
         how = f"`gcloud storage cp -r {address} .`" if url[1] == "gs" else "that service's own tool"
         raise BadInput(f"{address} is a URL, and only local paths can be used; copy the files with {how}")
     path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
-    return path.resolve() if ".." in path.parts else path.absolute()
+    real = Path(os.path.realpath(path))
+    return real if ".." in path.parts or _logdir_of(real) else path.absolute()
 
 
 def find_captures(path: Path) -> Found:
@@ -51,6 +53,7 @@ def find_captures(path: Path) -> Found:
     found = Found()
     if path.is_dir():
         _walk(path, found)
+        _drop_aliases(found.captures)
         _order(found.captures)
     elif path.is_file():
         _add_file(path, found)
@@ -74,6 +77,7 @@ def _add_file(path: Path, found: Found) -> None:
 def _walk(root: Path, found: Found) -> None:
     """Follows links, as viewers do, but visits each folder once, and by its own name where it has one here."""
     seen: set[tuple[str, bool]] = set()
+    real_root = os.path.realpath(root)
     folders, links = deque([root]), deque[Path]()
     while folders or links:
         folder = (folders or links).popleft()
@@ -84,7 +88,11 @@ def _walk(root: Path, found: Found) -> None:
         seen.add(identity)
         _check_size(root, folder, len(seen) + len(folders))
         for child in _visit(folder, found):
-            (links if child.is_symlink() else folders).append(folder / child.name)
+            if not child.is_symlink():
+                folders.append(folder / child.name)
+            # A link back up would bring in the captures of every logdir beside this one.
+            elif not any(Path(below).is_relative_to(os.path.realpath(child)) for below in (identity[0], real_root)):
+                links.append(folder / child.name)
 
 
 def _check_size(root: Path, folder: Path, count: int) -> None:
@@ -113,8 +121,9 @@ def _visit(folder: Path, found: Found) -> list[os.DirEntry[str]]:
                 found.markers.append(path)
             elif format := _format_of(entry, in_run=logdir is not None):
                 files[path] = format
-        except OSError:
-            found.unreadable.append(path)
+        except OSError as error:
+            if error.errno != errno.ELOOP:
+                found.unreadable.append(path)
     if files or (logdir and not children):
         modified = max(map(_modified, files or [folder]))
         found.captures.append(
@@ -144,6 +153,14 @@ def _modified(path: Path) -> float:
         except OSError:
             continue
     return 0
+
+
+def _drop_aliases(captures: list[Capture]) -> None:
+    """Files that a link also puts in a run folder, or takes out of one, are not misplaced."""
+    if all(capture.logdir for capture in captures):
+        return
+    placed = {os.path.realpath(path) for capture in captures if capture.logdir for path in capture.files}
+    captures[:] = [each for each in captures if each.logdir or not placed.issuperset(map(os.path.realpath, each.files))]
 
 
 def _order(captures: list[Capture]) -> None:

@@ -10,7 +10,12 @@ from harness.traces.content import Content, Format, Undecodable
 from harness.traces.trace_proto import read_trace
 from harness.traces.xplane import read_xplane
 
-_SUFFIXES = {"xplane.pb": Format.XPLANE, "trace.json.gz": Format.TRACE_JSON, "trace": Format.TRACE}
+_SUFFIXES = {
+    "xplane.pb": Format.XPLANE,
+    "xplane.riegeli": Format.XPLANE,
+    "trace.json.gz": Format.TRACE_JSON,
+    "trace": Format.TRACE,
+}
 _JSON_NAME = re.compile(r"\.json(_\d+)?(\.gz)?$|timeline", re.IGNORECASE)
 _TIMELINE_SIGN = re.compile(r'"Allocators"| Compute"|"Op (scheduling|execution) threads|"cat":\s*"Op"')
 _HEAD_BYTES = 8192

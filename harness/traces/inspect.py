@@ -39,8 +39,8 @@ class Inspection:
     """The `--logdir` under which every viewer lists it."""
     events: int = 0
     device_events: int = 0
-    step_markers: bool = False
-    """Whether an event carries a step number, without which the overview page is blank."""
+    step_markers: bool | None = None
+    """Whether steps are marked as the overview page needs. Only an xplane can tell."""
     errors: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
@@ -80,7 +80,7 @@ def inspect(path: Path, *, expect_op: str | None = None, expect_device: Device |
         logdir=newest.logdir if any(reading.format is not Format.TIMELINE for reading in deciding) else None,
         events=evidence.events,
         device_events=evidence.device_events(),
-        step_markers=any(reading.content.step_markers for reading in evidence.readings),
+        step_markers=evidence.step_markers,
         errors=evidence.errors,
         warnings=evidence.warnings,
         unchecked=tuple(_unchecked(found, outcome, expect_op, expect_device)),

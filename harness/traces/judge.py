@@ -23,6 +23,11 @@ class Evidence:
         return self._sum_over_hosts(lambda reading: reading.device_events(device))
 
     @property
+    def step_markers(self) -> bool | None:
+        told = [reading.content.step_markers for reading in self.readings if reading.content.step_markers is not None]
+        return any(told) if told else None
+
+    @property
     def errors(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(error for reading in self.readings for error in reading.content.errors))
 

@@ -4,11 +4,11 @@ from harness.errors import BadInput
 
 FILE_BYTES = 2 * 2**30
 """Also the most that protobuf can write."""
-DECOMPRESSED_BYTES = 2 * 2**30
+DECOMPRESSED_BYTES = 2**30
 JSON_VALUE_CHARACTERS = 16 * 2**20
 """Of one event, or of any other single value in a JSON trace."""
-TRACKS = 100_000
-"""Planes, devices or processes in one file."""
+TRACKS = 200_000
+"""Planes, devices or processes in one file, and threads in one plane."""
 FOLDERS = 200_000
 FOLDER_DEPTH = 64
 TIMELINE_BYTES = 256 * 2**20
@@ -24,4 +24,4 @@ def size_in_words(size: int) -> str:
 
 def check_tracks(count: int) -> None:
     if count > TRACKS:
-        raise BadInput(f"it has more than {TRACKS:,} planes, devices or processes, which is the limit")
+        raise BadInput(f"it has more than {TRACKS:,} devices, processes or threads, which is the limit")

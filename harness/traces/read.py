@@ -62,6 +62,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def _read_once(path: Path, format: Format, canary: str | None) -> Reading:
+    if path.suffix == ".riegeli":  # The newest xprof opens these, so passing over one would give a false `empty`.
+        return Reading(path=path, format=format, problem="profmatrix does not read Riegeli files", refusal=MachineError)
     try:
         return Reading(path=path, format=format, content=decode(format, read_bytes(path, limits.FILE_BYTES), canary))
     except Undecodable as error:

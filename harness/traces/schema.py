@@ -21,11 +21,23 @@ _MESSAGES: Mapping[str, Mapping[str, tuple[int, str]]] = {
     },
     "XLine": {"id": (1, "int"), "name": (2, "bytes"), "timestamp_ns": (3, "int"), "events": (4, "*XEvent")},
     "XEvent": {"metadata_id": (1, "int"), "offset_ps": (2, "int"), "duration_ps": (3, "int"), "stats": (4, "*XStat")},
-    "XStat": {"metadata_id": (1, "int"), "number": (3, "uint"), "text": (5, "bytes"), "reference": (7, "uint")},
+    "XStat": {"metadata_id": (1, "int"), "number": (3, "uint"), "text": (5, "bytes")},
     "XEventEntry": {"key": (1, "int"), "value": (2, "XEventMetadata")},
-    "XEventMetadata": {"id": (1, "int"), "name": (2, "bytes"), "display_name": (4, "bytes"), "stats": (5, "*XStat")},
+    "XEventMetadata": {
+        "id": (1, "int"),
+        "name": (2, "bytes"),
+        "display_name": (4, "bytes"),
+        "stats": (5, "XStatColumns"),
+    },
     "XStatEntry": {"key": (1, "int"), "value": (2, "XStatMetadata")},
     "XStatMetadata": {"id": (1, "int"), "name": (2, "bytes")},
+    # An XPlane with its lines left undecoded.
+    "XPlaneTables": {
+        "name": (2, "bytes"),
+        "lines": (3, "*bytes"),
+        "event_metadata": (4, "*XEventEntry"),
+        "stat_metadata": (5, "*XStatEntry"),
+    },
     # An XLine, read only far enough to count its events.
     "XLineCount": {"events": (4, "*XEventHead")},
     "XEventHead": {"metadata_id": (1, "int"), "offset_ps": (2, "int"), "duration_ps": (3, "int")},

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from harness.traces import limits
-from harness.traces.chrome import arguments, entries, is_event
+from harness.traces.chrome import arguments, entries, is_event, is_time
 from harness.traces.content import Undecodable, as_text
 
 _MOST_PICOSECONDS = 2**63 - 1
@@ -50,7 +50,9 @@ class Timeline:
 def load_timeline(data: bytes) -> Timeline:
     """Raises Undecodable, or BadInput past a limit."""
     everything = list(entries(data, limits.TIMELINE_BYTES))
-    events = [entry for entry in everything if is_event(entry)]
+    events = [entry for entry in everything if entry.get("ph") == "X"]
+    if not all(is_event(event) and is_time(event.get("dur", 0)) for event in events):
+        raise Undecodable("an event lacks its name, or a number for its time")
     origin = min((event["ts"] for event in events), default=0)
     origin_ps = _picoseconds(origin)
     spans: dict[str, dict[str, list[Span]]] = {}
@@ -97,10 +99,6 @@ def _span(event: Mapping[str, Any], origin_ps: int) -> Span:
     return Span(name=event["name"] or "unnamed", start_ps=start, duration_ps=duration, arguments=texts)
 
 
-def _picoseconds(microseconds: object) -> int:
-    if type(microseconds) is int:
-        return microseconds * 10**6
-    try:
-        return round(Fraction(repr(microseconds)) * 10**6)
-    except ValueError:
-        raise Undecodable(f"an event has the time {microseconds!r}, which is not a number") from None
+def _picoseconds(microseconds: float) -> int:
+    """Exact, where multiplying a float since 1970 would be off by a fraction of a microsecond."""
+    return microseconds * 10**6 if isinstance(microseconds, int) else round(Fraction(repr(microseconds)) * 10**6)

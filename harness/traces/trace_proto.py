@@ -1,10 +1,9 @@
 """Reads the `Trace` proto of `local.trace`, `HOST.trace` and `trace`."""
 
 from collections import Counter
-from typing import Any
 
 from harness.traces import wire
-from harness.traces.content import STEP_ARGUMENT, Content, Undecodable, as_text, carries
+from harness.traces.content import Content, Undecodable, as_text, carries, may_carry
 from harness.traces.limits import check_tracks
 from harness.traces.schema import message
 
@@ -14,15 +13,14 @@ _Trace = message("Trace")
 def read_trace(data: bytes, canary: str | None) -> Content:
     names: dict[int, str] = {}
     counts: Counter[int] = Counter()
-    found = steps = named = False
+    found = named = False
     for trace, piece in wire.pieces(_Trace, memoryview(data)):
         names.update((entry.key, as_text(entry.value.name)) for entry in trace.devices)
         counts.update(event.device_id for event in trace.events)
         check_tracks(max(len(names), len(counts)))
         named = named or any(event.name for event in trace.events)
-        if canary and not found and canary.encode("utf-8", "replace") in bytes(piece):
+        if canary and not found and may_carry(canary, piece):
             found = any(carries(canary, [event.name, *(arg.value for arg in event.args)]) for event in trace.events)
-        steps = steps or (STEP_ARGUMENT.encode() in bytes(piece) and any(map(_is_step, trace.events)))
     if data and not names:
         raise Undecodable("it names no device, as every Trace proto does")
     if counts and (not named or names.keys().isdisjoint(counts)):
@@ -30,8 +28,4 @@ def read_trace(data: bytes, canary: str | None) -> Content:
     events: Counter[str] = Counter()
     for device in names.keys() | counts.keys():
         events[names.get(device, "")] += counts[device]
-    return Content(events=events, canary=found, step_markers=steps)
-
-
-def _is_step(event: Any) -> bool:
-    return any(arg.key == STEP_ARGUMENT.encode() for arg in event.args)
+    return Content(events=events, canary=found)

@@ -1,5 +1,6 @@
 """Cuts a protobuf message into parts without copying it, so that a large file is never decoded whole."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -7,21 +8,25 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from harness.traces.content import Undecodable
+from harness.traces.limits import check_tracks
 
 _PIECE_BYTES = 2**18
-_GUESSES = 4
+_GUESSES = 8
 _FIXED_SIZES = {1: 8, 5: 4}
-# In both formats an event is field 4: its tag, its length, then the tag of one of its first three fields.
-_LIKELY_EVENT = re.compile(rb"\x22[\x80-\xff]?[\x02-\x7f][\x08\x10\x1a]")
+# How an event or a table's entry starts: field 4 or 5, a length, an id, then a field that an event's stat lacks.
+_LIKELY_START = re.compile(
+    rb"[\x22\x2a][\x80-\xff]{0,2}[\x01-\x7f](?:\x08[\x80-\xff]{0,9}[\x00-\x7f][\x10\x12\x1a]|\x10)"
+)
 
 
-def fields(data: memoryview) -> Iterator[tuple[int, memoryview]]:
-    """The number and bytes of each text or message field."""
-    position = 0
+def fields(data: memoryview) -> Iterator[tuple[int, memoryview, memoryview]]:
+    """The number and bytes of each text or message field, and all that follows it."""
+    position = count = 0
     while position < len(data):
+        check_tracks(count := count + 1)
         number, start, position = _field_at(data, position)
         if start is not None:
-            yield number, data[start:position]
+            yield number, data[start:position], data[position:]
 
 
 def pieces(kind: Any, data: memoryview) -> Iterator[tuple[Any, memoryview]]:
@@ -34,8 +39,10 @@ def pieces(kind: Any, data: memoryview) -> Iterator[tuple[Any, memoryview]]:
 
 def decode(kind: Any, data: memoryview) -> Any:
     try:
-        return kind.FromString(bytes(data))
-    except DecodeError:
+        return kind.FromString(data)
+    except DecodeError as error:
+        if "alloc failed" in str(error):  # protobuf has no other error for a lack of memory.
+            raise MemoryError from None
         raise Undecodable("it is not valid protobuf") from None
 
 
@@ -43,7 +50,7 @@ def _guess_piece(kind: Any, data: memoryview) -> tuple[Any, int] | None:
     """Stepping over events in Python is slow. A guessed cut is safe, since only whole fields decode."""
     if len(data) <= _PIECE_BYTES:
         return decode(kind, data), len(data)
-    for _, cut in zip(range(_GUESSES), _LIKELY_EVENT.finditer(data, _PIECE_BYTES, 2 * _PIECE_BYTES), strict=False):
+    for cut in itertools.islice(_LIKELY_START.finditer(data, _PIECE_BYTES, 2 * _PIECE_BYTES), _GUESSES):
         try:
             return decode(kind, data[: cut.start()]), cut.start()
         except Undecodable:

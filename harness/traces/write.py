@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from harness.traces.chrome import is_time
 from harness.traces.content import device_name
 from harness.traces.schema import message
 from harness.traces.timeline import Span, Timeline
@@ -33,7 +34,7 @@ def as_trace_proto(timeline: Timeline) -> bytes:
 def as_trace_json(timeline: Timeline) -> bytes:
     """The one format that also keeps dataflow arrows and memory counters."""
     shifted = [
-        {**entry, "ts": entry["ts"] - timeline.origin_us} if type(entry.get("ts")) in (int, float) else entry
+        {**entry, "ts": entry["ts"] - timeline.origin_us} if is_time(entry.get("ts")) else entry
         for entry in timeline.entries
     ]
     text = json.dumps({"displayTimeUnit": "ns", "traceEvents": shifted}, separators=(",", ":"))

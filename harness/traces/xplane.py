@@ -1,103 +1,139 @@
 """Reads `HOST.xplane.pb`, one small piece at a time."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from harness.traces import wire
-from harness.traces.content import STEP_ARGUMENT, Content, Undecodable, as_text, carries
+from harness.traces.content import Content, Undecodable, as_text, carries, may_carry
 from harness.traces.limits import check_tracks
 from harness.traces.schema import message
 
 _PLANES, _ERRORS, _WARNINGS, _HOSTS = 1, 2, 3, 4
-_NAME, _LINES, _EVENT_METADATA, _STAT_METADATA = 2, 3, 4, 5
-_EventEntry, _StatEntry = message("XEventEntry"), message("XStatEntry")
+_NAME, _LINES = 2, 3
+_Tables, _Line = message("XPlaneTables"), message("XLine")
 _LineCount, _LineColumns = message("XLineCount"), message("XLineColumns")
+# The overview page wants a root event with a step number, or one that the profiler has already named as a step.
+_STEP_MARKERS = ({b"_r", b"step_num"}, {b"step_name"})
+_STEP_STATS = frozenset().union(*_STEP_MARKERS)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class _Plane:
     """What is gathered from a plane's tables before its events are read. Metadata alone proves nothing."""
 
-    name: str
-    described: bool
+    name: str = ""
+    described: bool = False
     lines: list[memoryview] = field(default_factory=list)
     canary_events: set[int] = field(default_factory=set)
     canary_references: set[int] = field(default_factory=set)
-    step_stats: set[int] = field(default_factory=set)
+    step_stats: dict[bytes, int] = field(default_factory=dict)
 
 
 def read_xplane(data: bytes, canary: str | None) -> Content:
     events: Counter[str] = Counter()
     notes: dict[int, dict[str, None]] = {_ERRORS: {}, _WARNINGS: {}, _HOSTS: {}}
     found = steps = False
-    for number, part in wire.fields(memoryview(data)):
+    for number, part, _ in wire.fields(memoryview(data)):
         if number == _PLANES:
-            plane = _read_tables(part, None if found else canary)
-            count, found_here, steps = _read_events(plane, None if found else canary, steps)
-            events[plane.name] += count
-            found = found or found_here
-            check_tracks(len(events))
+            plane = _read_plane(part, None if found else canary)
+            events[plane.name] += 0
+            for count, piece in _pieces_of_lines(plane):
+                events[plane.name] += count
+                found = found or bool(canary and _has_canary(plane, piece, canary))
+                steps = steps or _has_step_marker(plane, piece)
         elif number in notes:
             notes[number][as_text(bytes(part))] = None
     if data and not events and not any(notes.values()):
         raise Undecodable("it holds nothing that an xplane has")
-    return Content(
-        events=events, canary=found, step_markers=steps, errors=tuple(notes[_ERRORS]), warnings=tuple(notes[_WARNINGS])
-    )
+    errors, warnings = tuple(notes[_ERRORS]), tuple(notes[_WARNINGS])
+    return Content(events=events, canary=found, step_markers=steps, errors=errors, warnings=warnings)
 
 
-def _read_tables(data: memoryview, canary: str | None) -> _Plane:
-    parts: dict[int, list[memoryview]] = {_NAME: [], _LINES: [], _EVENT_METADATA: [], _STAT_METADATA: []}
-    for number, part in wire.fields(data):
-        if part and number in parts:
-            parts[number].append(part)
-    name = as_text(bytes(parts[_NAME][-1])) if parts[_NAME] else ""
-    plane = _Plane(name=name, described=bool(parts[_EVENT_METADATA]), lines=parts[_LINES])
-    for part in parts[_STAT_METADATA]:
-        entry = wire.decode(_StatEntry, part)
-        if entry.value.name == STEP_ARGUMENT.encode():
-            plane.step_stats.add(entry.key)
-        if canary and carries(canary, [entry.value.name]):
-            plane.canary_references.add(entry.key)
-    for part in parts[_EVENT_METADATA]:
-        entry = wire.decode(_EventEntry, part)
-        kind = entry.value
-        if canary and (
-            carries(canary, [kind.name, kind.display_name, *(stat.text for stat in kind.stats)])
-            or any(stat.HasField("reference") and stat.reference in plane.canary_references for stat in kind.stats)
-        ):
-            plane.canary_events.add(entry.key)
+def _read_plane(data: memoryview, canary: str | None) -> _Plane:
+    """Writers put the name and the lines first. Those are only sliced, and protobuf reads all that follows."""
+    plane, rest = _Plane(), data
+    for number, part, after in wire.fields(data):
+        if number > _LINES:
+            break
+        rest = after
+        if number == _NAME:
+            plane.name = as_text(bytes(part))
+        elif number == _LINES and part:
+            plane.lines.append(part)
+    pieces = []
+    for tables, piece in wire.pieces(_Tables, rest):
+        plane.name = as_text(tables.name) or plane.name
+        plane.lines += map(memoryview, filter(None, tables.lines))
+        check_tracks(len(plane.lines))
+        plane.described = plane.described or bool(tables.event_metadata)
+        _note_stats(plane, tables.stat_metadata, canary)
+        pieces.append(piece)
+    if canary:
+        _note_events(plane, pieces, canary)
     return plane
 
 
-def _read_events(plane: _Plane, canary: str | None, steps: bool) -> tuple[int, bool, bool]:
-    """How many events there are, whether one carries the canary, and whether a step marker has been seen."""
-    count, found = 0, False
+def _note_stats(plane: _Plane, table: Any, canary: str | None) -> None:
+    """This table holds the names of stats, and also text that several stats share as their value."""
+    for entry in table:
+        name = entry.value.name
+        if name in _STEP_STATS:
+            plane.step_stats[name] = entry.key
+        if canary and carries(canary, [name]):
+            plane.canary_references.add(entry.key)
+
+
+def _note_events(plane: _Plane, tables: Sequence[memoryview], canary: str) -> None:
+    for piece in tables:
+        if not plane.canary_references and not may_carry(canary, piece):
+            continue
+        for entry in wire.decode(_Tables, piece).event_metadata:
+            kind = entry.value
+            texts = [kind.name, kind.display_name, *kind.stats.texts]
+            if carries(canary, texts) or not plane.canary_references.isdisjoint(kind.stats.references):
+                plane.canary_events.add(entry.key)
+
+
+def _pieces_of_lines(plane: _Plane) -> Iterator[tuple[int, memoryview]]:
+    """Each piece that has events, with their number."""
     for line in plane.lines:
         for decoded, piece in wire.pieces(_LineCount, line):
-            count += len(decoded.events)
-            found = found or bool(canary and _has_canary(plane, piece, canary))
-            steps = steps or _has_step(plane, piece)
-    if count and not plane.described:
-        raise Undecodable("its events have no names")
-    return count, found, steps
+            if decoded.events and not plane.described:
+                raise Undecodable("its events have no names")
+            if decoded.events:
+                yield len(decoded.events), piece
 
 
 def _has_canary(plane: _Plane, piece: memoryview, canary: str) -> bool:
-    spelled_out = canary.encode("utf-8", "replace") in bytes(piece)
+    spelled_out = may_carry(canary, piece)
     if not (spelled_out or plane.canary_events or plane.canary_references):
         return False
     events = wire.decode(_LineColumns, piece).events
     return (
-        not plane.canary_events.isdisjoint(events.metadata_ids)
+        _overlap(plane.canary_events, events.metadata_ids)
         # Writers leave out an id of 0, so the column does not show it.
         or (0 in plane.canary_events and any(not event.metadata_id for event in wire.decode(_LineCount, piece).events))
-        or not plane.canary_references.isdisjoint(events.stats.references)
+        or _overlap(plane.canary_references, events.stats.references)
         or (spelled_out and carries(canary, events.stats.texts))
     )
 
 
-def _has_step(plane: _Plane, piece: memoryview) -> bool:
-    return bool(plane.step_stats) and not plane.step_stats.isdisjoint(
-        wire.decode(_LineColumns, piece).events.stats.metadata_ids
+def _has_step_marker(plane: _Plane, piece: memoryview) -> bool:
+    markers = [
+        {plane.step_stats[name] for name in names} for names in _STEP_MARKERS if names <= plane.step_stats.keys()
+    ]
+    if not markers:
+        return False
+    present = set(wire.decode(_LineColumns, piece).events.stats.metadata_ids)
+    return any(
+        marker <= {stat.metadata_id for stat in event.stats}
+        for marker in markers
+        if marker <= present
+        for event in wire.decode(_Line, piece).events
     )
+
+
+def _overlap(wanted: set[int], column: Sequence[int]) -> bool:
+    return bool(wanted) and not wanted.isdisjoint(column)
