@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from harness.errors import BadInput, Finding, Lacking
+from harness.errors import Finding, Lacking
 from harness.hosts.devices import find_gpus
 from harness.hosts.machine import Machine
 from harness.model import Ability, Cell, Option, Role, StackRecord
@@ -39,8 +39,6 @@ class Gpu:
     def plan(self, cell: Cell, machine: Machine) -> Setup:
         check_workload(cell.options)
         given, viewer = cell.stacks[Role.TARGET], cell.stacks[Role.VIEWER]
-        if given.image:
-            raise BadInput("the gpu scenario needs packages or an interpreter as its target, not an image")
         target = builds.with_gpu_build(given, cell.options["api"])
         return Setup(
             stacks={Role.TARGET: target, Role.VIEWER: target if viewer == given else viewer},
@@ -50,7 +48,10 @@ class Gpu:
         )
 
     def capture(self, context: Context) -> Capture:
-        context.facts |= _hardware() | _build(context.environments[Role.TARGET].lock.record)
+        record = context.environments[Role.TARGET].lock.record
+        if record.image:
+            _check_containers_get_cards()
+        context.facts |= _hardware() | _build(record)
         request = {
             "api": context.options["api"],
             "logdir": context.host(Role.TARGET).path(context.logdir),
@@ -67,6 +68,13 @@ class Gpu:
         canary = expected_canary(context, answer)
         detail = explain(context.logdir, canary, answer, probe.process.output())
         return Capture(canary=canary, device="gpu", empty_detail=detail)
+
+
+def _check_containers_get_cards() -> None:
+    from harness.hosts.docker.container import can_pass_gpus  # The docker package is slow to import.
+
+    if not can_pass_gpus():
+        raise Lacking("containers get no GPU on this machine; install the NVIDIA Container Toolkit")
 
 
 def _hardware() -> dict[str, str]:

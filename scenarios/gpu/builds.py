@@ -23,8 +23,8 @@ _ANY = 9999
 
 
 def with_gpu_build(stack: Stack, api: str) -> Stack:
-    """Only the framework that `api` uses is swapped. An interpreter that exists is left as it is."""
-    if stack.interpreter:
+    """Only the framework that `api` uses is swapped. An image or an existing interpreter is left as it is."""
+    if stack.image or stack.interpreter:
         return stack
     names = {Requirement(package).name for package in stack.packages}
     framework = JAX if api == "jax" or (api == "auto" and names.isdisjoint(TENSORFLOW)) else TENSORFLOW

@@ -1,6 +1,7 @@
 """A Windows program profiles itself into a logdir that is spelled in one particular way."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -65,7 +66,7 @@ class Windows:
         finally:
             probe.process.stop()
             _collect(cwd, probe.answer().get("folder"), context.logdir)
-        return Capture(canary=expected_canary(context, answer))
+        return Capture(canary=expected_canary(context, answer), empty_detail=_swallowed(probe.process.output()))
 
 
 def _logdir(spelling: str, cwd: str) -> str:
@@ -88,8 +89,15 @@ def _finish(probe: Probe, deadline: Deadline, facts: dict[str, str]) -> dict[str
             raise
         facts["first_error"] = one_line(answer["first_error"])
         facts["retry"] = one_line(answer.get("retry", outcome.detail))
-        detail = f"{one_line(facts['first_error'], 230)} | on retry: {one_line(facts['retry'], 150)}"
+        hidden = f" | hidden by {answer['hidden_by']}" if answer["hidden_by"] else ""
+        detail = f"{one_line(facts['first_error'], 220)}{hidden} | on retry: {one_line(facts['retry'], 120)}"
         raise Finding(outcome.verdict, Stage.CAPTURE, detail, outcome.reason) from failure
+
+
+def _swallowed(log: str) -> str | None:
+    """Keras 3 only logs a failed save."""
+    found = re.search(r"Failed to (?:start|stop) profiler.*", log)
+    return found and f"the program ended normally with no trace, and only logged: {found[0]}"
 
 
 def _collect(cwd: Path, folder: str | None, logdir: Path) -> None:

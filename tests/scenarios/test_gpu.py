@@ -2,9 +2,10 @@ import sys
 
 import pytest
 
-from harness.errors import BadInput, Lacking, MachineError
+from harness.errors import Lacking, MachineError
 from harness.hosts.machine import Machine
-from harness.model import Ability, Candidate, Role, Stack
+from harness.model import Ability, Candidate, Environment, Lock, Role, Stack, StackRecord
+from harness.run.context import Context
 from harness.run.planning import why_skipped
 from scenarios.gpu import SCENARIO
 from scenarios.gpu.builds import with_gpu_build
@@ -68,9 +69,12 @@ def test_an_interpreter_and_a_separate_viewer_are_used_as_they_are():
     assert SCENARIO.plan(cell, NO_GPU).stacks == {role: cell.stacks[role] for role in (Role.TARGET, Role.VIEWER)}
 
 
-def test_an_image_is_refused():
-    with pytest.raises(BadInput, match="not an image"):
-        SCENARIO.plan(cell_of("gpu", "image=tensorflow/tensorflow:2.4.1", "xprof"), NO_GPU)
+def test_an_image_is_skipped_where_containers_get_no_card(tmp_path, monkeypatch):
+    monkeypatch.setattr("harness.hosts.docker.container.can_pass_gpus", lambda: False)
+    image = Environment(lock=Lock(key="k", record=StackRecord(name="s", image="tensorflow/tensorflow:2.4.1-gpu")))
+    context = Context(options={}, environments={Role.TARGET: image}, workdir=tmp_path, machine=NO_GPU, timeout=1)
+    with pytest.raises(Lacking, match="Container Toolkit"):
+        SCENARIO.capture(context)
 
 
 @pytest.mark.parametrize(

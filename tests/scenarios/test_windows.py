@@ -149,6 +149,27 @@ def test_a_failed_save_is_crashed_whatever_its_retry_does(capture, retry, said):
     assert outcome.detail == f"{facts['first_error']} | on retry: {facts['retry']}"
 
 
+def test_an_error_that_the_clean_up_hides_comes_first(capture):
+    with pytest.raises(Finding, match=r"^ZeroDivisionError: .* hidden by KeyError \| on retry: no error$"):
+        capture("""
+            import probekit, windows_capture
+            def fit():
+                try:
+                    1 / 0
+                finally:
+                    {}["profiler"]
+            probekit.run(lambda request: windows_capture.save(fit, retry=lambda: None))
+        """)
+
+
+def test_a_save_that_keras_only_logs_explains_an_empty_logdir(capture):
+    found = capture("""
+        import probekit
+        probekit.run(lambda request: print("ERROR:root:Failed to stop profiler: train is not a directory"))
+    """)
+    assert "Failed to stop profiler: train is not a directory" in found.empty_detail
+
+
 def test_an_absent_api_is_not_retried(capture):
     with pytest.raises(Finding) as failure:
         capture("""

@@ -1,7 +1,8 @@
 """Profiles this process into a logdir exactly as it is spelled, and retries a failed save once.
 
 Request: `api`, `logdir`, `canary`. Answer: the `folder` that Windows takes the logdir for, relative to the working
-folder; perhaps another `canary`; and after a failed save, its `first_error` and what the `retry` did.
+folder; perhaps another `canary`; and after a failed save, its `first_error`, the type of error that it
+was `hidden_by`, and what the `retry` did.
 """
 
 import functools
@@ -31,15 +32,25 @@ def main(request: Dict[str, Any]) -> None:
 
 
 def save(attempt: Step, retry: Step) -> None:
-    """A notebook user runs a failed cell again, and then sees only the second error. The first one is raised."""
+    """A notebook user runs a failed cell again, and then sees only the second error."""
     try:
         attempt()
     except probekit.Unsupported:
         raise
-    except Exception as first:
-        probekit.answer(first_error=probekit.describe(first))
+    except Exception as error:
+        first = earliest(error)
+        probekit.answer(
+            first_error=probekit.describe(first), hidden_by=None if first is error else type(error).__name__
+        )
         probekit.answer(retry=outcome_of(retry))
         raise
+
+
+def earliest(error: BaseException) -> BaseException:
+    """Keras saves again while it cleans up after the failed save, so even its first traceback ends in a later error."""
+    while error.__context__ and not error.__suppress_context__:
+        error = error.__context__
+    return error
 
 
 def outcome_of(retry: Step) -> str:
