@@ -54,7 +54,10 @@ def _install(prefix: Path, version: str, platform: Platform, children: Children)
     for _ in range(2):
         shutil.rmtree(prefix, ignore_errors=True)
         argv = [sys.executable, "-P", "-m", __name__, str(prefix), version, platform]
-        done = children.run(argv, seconds=1800, env={**sources.variables, **os.environ})
+        try:
+            done = children.run(argv, seconds=1800, env={**sources.variables, **os.environ})
+        finally:
+            shutil.rmtree(_downloads(prefix), ignore_errors=True)
         if done.code == _NO_SUCH_PYTHON:
             raise Lacking(f"neither this machine nor conda-forge has {wanted}{remedy}")
         if done.code == 0:
@@ -63,12 +66,16 @@ def _install(prefix: Path, version: str, platform: Platform, children: Children)
     raise MachineError(f"could not get {wanted} from conda-forge ({cause or f'exit code {done.code}'}){remedy}")
 
 
+def _downloads(prefix: Path) -> Path:
+    return prefix.with_name(f"{prefix.name}-downloads")
+
+
 async def _solve_and_install(prefix: Path, version: str, platform: str) -> int:
     import rattler
     from rattler.exceptions import SolverError
 
     subdir = rattler.Subdir("win-64") if platform == "windows" else rattler.Subdir.current()
-    downloads = prefix.parent / "downloads"
+    downloads = _downloads(prefix)
     try:
         records = await rattler.solve(
             [os.environ.get(CHANNEL) or "conda-forge"],
@@ -78,8 +85,6 @@ async def _solve_and_install(prefix: Path, version: str, platform: str) -> int:
             virtual_packages=[rattler.GenericVirtualPackage(rattler.PackageName("__win"), rattler.Version("10"), "0")]
             if platform == "windows"
             else rattler.VirtualPackage.detect(),
-            # Neither PyPy nor a free-threaded build can load the usual wheels.
-            constraints=["pypy3.6 <0", "pypy3.7 <0", "pypy3.8 <0", "pypy3.9 <0", "python_abi * *[!t]"][:4],
         )
     except SolverError:
         return _NO_SUCH_PYTHON

@@ -19,10 +19,14 @@ def dating_of(stack: Stack) -> Literal["date", "today", "release"]:
     return "today" if stack.as_of == "today" else "release" if stack.as_of == "release" else "date"
 
 
+def today_for(stack: Stack) -> date:
+    return date.fromisoformat(stack.today) if stack.today else today()
+
+
 def day_for(stack: Stack, index: Index) -> date:
     """Uploads up to the end of this day, in UTC, count."""
     if stack.as_of == "today":
-        return today()
+        return today_for(stack)
     released = _pinned_dates(stack, index)
     if stack.as_of == "release":
         return _after_release(stack, released)
@@ -37,12 +41,12 @@ def day_for(stack: Stack, index: Index) -> date:
 
 def _after_release(stack: Stack, released: dict[str, date | None]) -> date:
     if dates := [when for when in released.values() if when]:
-        return min(max(dates) + MONTH, today())
+        return min(max(dates) + MONTH, today_for(stack))
     if released:
         raise MachineError(NO_DATES.format(", ".join(released)))
     if not any(map(exact_version, parse_requirements(stack.packages))):
         raise BadInput(f"{stack.name}: as-of=release needs a package pinned with ==")
-    return today()  # No such release exists, which is for the resolver to say.
+    return today_for(stack)  # No such release exists, which is for the resolver to say.
 
 
 def _pinned_dates(stack: Stack, index: Index) -> dict[str, date | None]:

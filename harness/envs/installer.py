@@ -14,6 +14,9 @@ from harness.errors import Finding, MachineError, ProfmatrixError
 from harness.model import Environment, Lock
 
 
+_PYTHON = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
+
+
 class Installer:
     def __init__(self, interpreters: Interpreters, builds: Builds, uv: Uv) -> None:
         self._interpreters = interpreters
@@ -23,13 +26,18 @@ class Installer:
     def layout(self, lock: Lock, root: Path) -> Environment:
         """Where the parts of the lock's environment lie, once it is installed in `root`."""
         interpreter = self._interpreters.get(lock.record.python or "", lock.record.platform)
-        if lock.record.platform == "windows":
-            python, site_packages = interpreter.executable, root / "site-packages"
-        elif sys.platform == "win32":
-            python, site_packages = root / "Scripts" / "python.exe", root / "Lib" / "site-packages"
-        else:
-            python, site_packages = root / "bin" / "python", root / "lib" / f"python{_minor(lock)}" / "site-packages"
+        python = interpreter.executable if lock.record.platform == "windows" else root / _PYTHON
+        site_packages = self.site_packages(lock, root)
         return Environment(lock=lock, python=python, root=root, site_packages=site_packages, base=interpreter.base)
+
+    def site_packages(self, lock: Lock, root: Path) -> Path:
+        if lock.record.platform == "windows":
+            return root / "site-packages"
+        return root / ("Lib" if sys.platform == "win32" else f"lib/python{_minor(lock)}") / "site-packages"
+
+    def is_usable(self, lock: Lock, root: Path) -> bool:
+        """False once the interpreter that it links to is gone."""
+        return lock.record.platform == "windows" or (root / _PYTHON).exists()
 
     def install(self, lock: Lock, root: Path) -> None:
         try:
@@ -45,14 +53,14 @@ class Installer:
     def _attempt(self, lock: Lock, root: Path, *, offline: bool = False) -> None:
         shutil.rmtree(root)
         root.mkdir()
-        record, environment = lock.record, self.layout(lock, root)
+        record = lock.record
         if record.platform == "windows":
-            python, target = self._interpreters.get(_minor(lock)).executable, environment.site_packages
+            python, target = self._interpreters.get(_minor(lock)).executable, self.site_packages(lock, root)
         else:
             self._uv.make_venv(self._interpreters.get(record.python or "").executable, root)
-            python, target = environment.python or root, None
+            python, target = root / _PYTHON, None
         # The date still counts for the tools that build source packages.
-        day = date.fromisoformat(record.as_of) if record.as_of else None
+        day = date.fromisoformat(record.as_of) if record.as_of and record.dating != "today" else None
         aim = Aim(python=python, platform=record.platform, day=day, exempt=exempt_in(lock.text))
         try:
             self._uv.install(self._pins(lock), aim, target=target, offline=offline)

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from harness.envs.builds import Builds
-from harness.envs.dates import dating_of, day_for
+from harness.envs.dates import dating_of, day_for, today_for
 from harness.envs.failures import NO_SOLUTION
 from harness.envs.interpreters import Interpreters
 from harness.envs.locking import Turns
@@ -14,7 +14,7 @@ from harness.envs.locks import lock_text
 from harness.envs.records import HOUR, read_record, write_record
 from harness.envs.releases import Index, today
 from harness.envs.requirements import exact_version, in_force, parse_requirements
-from harness.envs.resolver import Resolver
+from harness.envs.resolver import Resolver, Solution
 from harness.envs.tags import platform_tags
 from harness.envs.uv import Uv
 from harness.errors import BadInput, Finding
@@ -73,7 +73,8 @@ class Resolutions:
 
     def _key(self, stack: Stack) -> str:
         asked = (stack.packages, stack.overrides, stack.python, stack.as_of, [vars(each) for each in stack.candidates])
-        return digest_of(_FORMAT, asked, stack.platform, platform_tags("host")[0], self._index.sources.identity)
+        today = stack.today if dating_of(stack) != "date" else None
+        return digest_of(_FORMAT, asked, today, stack.platform, platform_tags("host")[0], self._index.sources.identity)
 
     def _kept(self, key: str, stack: Stack) -> _Answer | None:
         try:
@@ -97,7 +98,7 @@ class Resolutions:
             builds = [self._builds.fetch(each, python, stack.platform) for each in stack.candidates]
             answer = replace(answer, builds={each.package: each.digest for each in builds})
             if builds:
-                solution = self._resolver.solve_with(builds, stack, python, self._dated_packages)
+                solution = self._resolver.solve_with(builds, stack, python, day, self._dated)
             else:
                 solution = self._resolver.solve(stack, python, day)
             answer = replace(answer, packages=solution.packages, exempt=solution.exempt)
@@ -109,8 +110,9 @@ class Resolutions:
             write_record(self._folder / f"{key}.json", asdict(answer))
         return answer
 
-    def _dated_packages(self, stack: Stack) -> dict[str, str]:
-        return self._answer(stack).packages
+    def _dated(self, stack: Stack) -> Solution:
+        answer = self._answer(stack)
+        return Solution(packages=answer.packages, exempt=answer.exempt)
 
 
 def plain_record(stack: Stack) -> StackRecord:
@@ -123,7 +125,7 @@ def plain_record(stack: Stack) -> StackRecord:
     return StackRecord(
         name=stack.name,
         python=stack.python,
-        as_of=None if undated else today().isoformat() if stack.as_of == "today" else stack.as_of,
+        as_of=None if undated else today_for(stack).isoformat() if stack.as_of == "today" else stack.as_of,
         dating=dating_of(stack),
         packages={each.name: str(version) for each in asked if (version := exact_version(each))},
         requested=stack.packages,

@@ -1,6 +1,5 @@
 """Works out what a stack installs: the day, the Python and the version of every package."""
 
-import contextlib
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ from harness.envs.dates import NO_DATES
 from harness.envs.failures import NO_SOLUTION, packages_in
 from harness.envs.families import family_of, siblings_of
 from harness.envs.interpreters import Interpreters
-from harness.envs.releases import Index, matching, pythons_for
+from harness.envs.releases import Index, matching, pythons_for, today
 from harness.envs.requirements import in_force, parse_requirements
 from harness.envs.uv import Aim, Uv, Wishes
 from harness.errors import Finding, Lacking, MachineError
@@ -52,23 +51,23 @@ class Resolver:
     def solve(self, stack: Stack, python: str, day: date) -> Solution:
         """Leaves the stack's candidates out."""
         packages, overrides = parse_requirements(stack.packages), parse_requirements(stack.overrides)
-        aim = replace(self._aim(stack, python), day=day, exempt={each.name for each in overrides})
+        is_now = stack.as_of == "today" and day >= today()
+        aim = replace(self._aim(stack, python), day=None if is_now else day, exempt={each.name for each in overrides})
         overrides = [_with_extras(each, packages) for each in overrides]
         wishes = Wishes(packages=[*map(str, packages + overrides)], overrides=[*map(str, overrides)])
         return self._solve(wishes, aim, packages + overrides)
 
     def solve_with(
-        self, builds: Sequence[Build], stack: Stack, python: str, dated: Callable[[Stack], dict[str, str]]
+        self, builds: Sequence[Build], stack: Stack, python: str, day: date, dated: Callable[[Stack], Solution]
     ) -> Solution:
         """Resolves with no date, and holds each package at its dated version unless a candidate needs it moved."""
         replaced = {family_of(each.package) for each in builds}
         asked = parse_requirements(stack.packages)
         packages = [each for each in asked if family_of(each.name) not in replaced]
         overrides = [each for each in parse_requirements(stack.overrides) if family_of(each.name) not in replaced]
-        preferred: dict[str, str] = {}
-        for plain in (stack.packages, tuple(map(str, packages))):
-            with contextlib.suppress(Finding):  # The candidate may be what mends the stack.
-                preferred = preferred or dated(replace(stack, candidates=(), packages=plain, python=python))
+        before = dated(replace(stack, candidates=()))
+        if not before.packages and packages:  # The candidate may be what mends the stack.
+            before = dated(replace(stack, candidates=(), packages=tuple(map(str, packages)), as_of=day.isoformat()))
         named = {each.name for each in packages + overrides} | {each.package for each in builds}
         files = [f"{_with_extras(Requirement(each.package), asked)} @ {each.path.as_uri()}" for each in builds]
         forced = [*(str(_with_extras(each, packages)) for each in overrides), *files]
@@ -76,12 +75,12 @@ class Resolver:
             packages=[*map(str, packages), *forced],
             overrides=forced,
             excludes=sorted({sibling for name in named for sibling in siblings_of(name)} - named),
-            preferred=preferred,
+            preferred=before.packages,
         )
         found = self._solve(wishes, self._aim(stack, python), packages + overrides).packages
         found |= {each.package: each.version for each in builds}
-        # What the dated resolution took from undated sources is not known here, so all are exempt.
-        return Solution(packages=found, exempt=sorted(name for name in found if found[name] != preferred.get(name)))
+        moved = (name for name in found if name in before.exempt or found[name] != before.packages.get(name))
+        return Solution(packages=found, exempt=sorted(moved))
 
     def _aim(self, stack: Stack, python: str) -> Aim:
         on_host = python if stack.platform == "host" else ".".join(python.split(".")[:2])
@@ -105,7 +104,7 @@ class Resolver:
         return pythons
 
     def _solve(self, wishes: Wishes, aim: Aim, asked: Sequence[Requirement]) -> Solution:
-        refresh: list[str] = []
+        refresh: set[str] = set()
         while True:
             try:
                 packages = self._uv.resolve(wishes, aim, refresh=refresh) if wishes.packages else {}
@@ -114,11 +113,12 @@ class Resolver:
                     raise
                 scarce = packages_in(refusal.log)
                 undated = self._undated(scarce, asked) - set(aim.exempt) if aim.cutoff else set()
-                if not undated and (aim.cutoff or refresh or not scarce):
+                # What is missing may have been uploaded since uv last asked the index.
+                stale = set(scarce) - refresh if not aim.day or aim.day >= today() else set()
+                if not undated and not stale:
                     self._check_index(scarce)
                     raise
-                # With no date, the release may be newer than the list that uv has kept.
-                aim, refresh = replace(aim, exempt={*aim.exempt, *undated}), [] if aim.cutoff else scarce
+                aim, refresh = replace(aim, exempt={*aim.exempt, *undated}), refresh | stale
             else:
                 return Solution(packages=packages, exempt=sorted(packages.keys() & set(aim.exempt)))
 

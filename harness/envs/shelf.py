@@ -64,16 +64,12 @@ class Shelf:
         with contextlib.suppress(FileNotFoundError):
             os.utime(self._note(key), (0, 0))
 
-    def disown(self, key: str) -> None:
-        """Let no later user have it. It is cleared as a leftover once its leases end."""
-        _unlink(self._note(key))
-
     def remove(self, key: str) -> bool:
         """False where it is in use or being built."""
         with self._turn(key, wait=False) as mine:
-            if not mine or self.is_leased(key):
+            if not mine or self._is_leased(key):
                 return False
-            self.disown(key)
+            self._note(key).unlink(missing_ok=True)
             for root in self._folders().get(key, []):
                 shutil.rmtree(root, ignore_errors=True)
             return True
@@ -82,12 +78,12 @@ class Shelf:
         for key, roots in self._folders().items():
             if len(roots) > 1 or not self.find(key):
                 with self._turn(key, wait=False) as mine:
-                    if mine and not self.is_leased(key):
+                    if mine and not self._is_leased(key):
                         built = self.find(key)
                         for root in set(roots) - {built and built.root}:
                             shutil.rmtree(root, ignore_errors=True)
 
-    def is_leased(self, key: str) -> bool:
+    def _is_leased(self, key: str) -> bool:
         """Call it with the key's turn held: it removes the leases of killed runs."""
         for lease in list(self._leases.glob(f"{key}-*.lock")):
             with locked(lease, wait=False) as abandoned:

@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from harness.envs.children import Children
 from harness.envs.failures import failure_of
-from harness.envs.releases import Index, today
+from harness.envs.releases import Index
 from harness.envs.sources import Source
 from harness.errors import MachineError
 from harness.model import Platform, Stage
@@ -42,7 +42,7 @@ class Aim:
 
     @property
     def cutoff(self) -> str | None:
-        return f"{self.day + timedelta(days=1)}T00:00:00Z" if self.day and self.day < today() else None
+        return f"{self.day + timedelta(days=1)}T00:00:00Z" if self.day else None
 
 
 @dataclass(frozen=True, kw_only=True)
