@@ -7,7 +7,7 @@ import re
 from functools import cache
 
 from harness.model import CellResult, Fidelity, Results, Role, Verdict
-from harness.report.labels import Figures, caveats_of, state_of
+from harness.report.labels import CAVEATS, Figures, caveats_of, state_of
 from harness.results.products import extra_pins, stack_of
 from harness.results.recommend import Install, Recommendation
 from harness.results.stacks import is_main_package
@@ -33,7 +33,7 @@ def badge_json(figures: Figures) -> str:
     real = figures.states[Verdict.REAL]
     parts = [f"{real:,} of {figures.measured:,} real" if figures.measured else "nothing measured"]
     counts = {
-        **{caveat: figures.caveats[caveat] for caveat in (Fidelity.STAND_IN, Fidelity.WINE)},
+        **{caveat: figures.caveats[caveat] for caveat in CAVEATS},
         "error": figures.states[Verdict.ERROR],
         "unfinished": figures.unfinished,
     }

@@ -11,7 +11,16 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from harness.model import CellResult, Role, StackRecord
-from harness.report.headings import Heading, joined, option_headings, role_heading, told_apart, with_pins
+from harness.report.headings import (
+    UNSET,
+    Heading,
+    joined,
+    option_headings,
+    role_heading,
+    told_apart,
+    usual_options,
+    with_pins,
+)
 from harness.report.labels import SCENARIOS
 from harness.results.products import framework_of, stack_of
 
@@ -28,7 +37,7 @@ class Grid:
     scenario: str
     title: str
     options: str
-    """Those that all its cells share."""
+    """Those of its cells, where no heading says otherwise."""
     axes: tuple[str, str] | None
     """What the rows are, and the columns, where the headings do not say."""
     rows: Sequence[Heading]
@@ -151,11 +160,10 @@ def _grid(
     places = defaultdict(list)
     for cell, row, column in zip(cells, rows, columns, strict=True):
         places[row_at[row], column_at[column]].append(cell)
-    shared = [pair for pair in cells[0].options.items() if all(cell.options.get(pair[0]) == pair[1] for cell in cells)]
     return Grid(
         scenario=cells[0].scenario,
         title=title,
-        options=" ".join(f"{name}={value}" for name, value in shared),
+        options=" ".join(f"{name}={value}" for name, value in usual_options(cells).items() if value != UNSET),
         axes=axes,
         rows=list(row_at),
         columns=list(column_at),

@@ -22,6 +22,7 @@ SHORT = {"TensorFlow": "TF", "TensorBoard": "TB"}
 ERAS = {"TensorBoard": -1, "xprof": 1}
 NAMED_FOR = {Role.CLIENT: (CLIENTS, TENSORFLOW, VIEWERS, JAX), Role.VIEWER: (VIEWERS, TENSORFLOW, JAX)}
 PINS_SHOWN = 3
+UNSET = "(unset)"
 
 # What tells apart two stacks of one release, the most telling first.
 DIFFERENCES: tuple[Callable[[StackRecord], str], ...] = (
@@ -94,21 +95,34 @@ def joined(parts: Sequence[Heading], separator: str) -> Heading:
     )
 
 
+def usual_options(cells: Sequence[CellResult]) -> dict[str, str]:
+    """The options that no heading repeats: those all cells share, or a usual set from which each departs a little."""
+    sets = list({frozenset(cell.options.items()): cell.options for cell in cells}.values())
+    names = dict.fromkeys(name for options in sets for name in options)
+    counts = {name: Counter(options.get(name, UNSET) for options in sets) for name in names}
+    sizes = [len(values) for values in counts.values() if len(values) > 1]
+    departures = len(sizes) > 2 or (len(sizes) == 2 and len(sets) < sum(sizes))
+    return {name: values.most_common(1)[0][0] for name, values in counts.items() if departures or len(values) == 1}
+
+
 def option_headings(cells: Sequence[CellResult]) -> list[Heading]:
-    """Each cell's values of the options that vary, in the order in which the values first appear."""
+    """Each cell's options that are not the usual ones, in the order in which their values first appear."""
+    usual = usual_options(cells)
     names = dict.fromkeys(name for cell in cells for name in cell.options)
-    counts = {name: Counter(cell.options.get(name, "none") for cell in cells) for name in names}
-    varying = sorted((name for name in names if len(counts[name]) > 1), key=lambda name: len(counts[name]))
-    ranks = {name: {value: rank for rank, value in enumerate(counts[name])} for name in varying}
+    values = {name: dict.fromkeys(cell.options.get(name, UNSET) for cell in cells) for name in names}
+    ranks = {name: {value: rank for rank, value in enumerate(values[name])} for name in names}
+    axes = sorted(names.keys() - usual.keys(), key=lambda name: (len(values[name]), name))
+    plain = "as above" if any(len(seen) > 1 for seen in values.values()) else "verdict"
 
-    def heading(values: tuple[str, ...]) -> Heading:
-        words = [f"{name}={value}" for name, value in zip(varying, values, strict=True)]
-        order = tuple(ranks[name][value] for name, value in zip(varying, values, strict=True))
-        return Heading(text=words[-1] if words else "verdict", group=" ".join(words[:-1]), order=order)
+    def heading(cell: CellResult) -> Heading:
+        own = {name: cell.options.get(name, UNSET) for name in axes or names}
+        pairs = [(name, value) for name, value in own.items() if usual.get(name) != value]
+        words = [f"{name}={value}" for name, value in pairs]
+        group = words.pop(0) if len(axes) == 2 else ""
+        order = tuple((name, ranks[name][value]) for name, value in pairs)
+        return Heading(text=" ".join(words) or plain, group=group, order=order)
 
-    values = [tuple(cell.options.get(name, "none") for name in varying) for cell in cells]
-    headings = {each: heading(each) for each in set(values)}
-    return [headings[each] for each in values]
+    return list(map(heading, cells))
 
 
 def _noted(heading: Heading, note: str) -> Heading:

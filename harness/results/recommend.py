@@ -33,11 +33,8 @@ class Install:
     record: StackRecord
     constraints: str
     """The name of the file that pins every package."""
-
-    @property
-    def dated(self) -> bool:
-        """Whether it was measured with the dependencies of an earlier day, so that the line needs the constraints."""
-        return self.record.dating != "today"
+    dated: bool
+    """Whether it was measured with the dependencies of an earlier day, so that the line needs the constraints."""
 
     @property
     def requirements(self) -> tuple[str, ...]:
@@ -86,7 +83,7 @@ def nearest(results: Results, packages: Mapping[str, str], python: str | None) -
     def remoteness(cell: CellResult) -> tuple[bool, bool, bool, int]:
         target = stack_of(cell, Role.TARGET)
         changes = sum(packages.get(name) != target.packages.get(name) for name in map(package_of, _asked(target)))
-        return not _together(cell), _minor_of(target.python) != _minor_of(python), target.dating != "today", changes
+        return not _together(cell), _minor_of(target.python) != _minor_of(python), _dated(cell), changes
 
     found: dict[object, Recommendation] = {}
     for cell in sorted(_best_first(working[own.name, minor]), key=remoteness):
@@ -115,9 +112,15 @@ def _recommend(framework: str, minor: str, cells: Sequence[CellResult]) -> Recom
 
 def _installs(framework: str, minor: str, cell: CellResult) -> tuple[Install, ...]:
     stem = re.sub(r"[^a-z0-9.]+", "-", f"{framework}-{minor}".lower())
-    target = Install(record=stack_of(cell, Role.TARGET), constraints=f"{stem}.txt")
-    viewer = Install(record=stack_of(cell, Role.VIEWER), constraints=f"{stem}-viewer.txt")
-    return (target,) if _together(cell) else (target, viewer)
+    files = {Role.TARGET: f"{stem}.txt"} | ({} if _together(cell) else {Role.VIEWER: f"{stem}-viewer.txt"})
+    return tuple(
+        Install(record=stack_of(cell, role), constraints=file, dated=_dated(cell, role)) for role, file in files.items()
+    )
+
+
+def _dated(cell: CellResult, role: Role = Role.TARGET) -> bool:
+    record = stack_of(cell, role)
+    return record.dating != "today" and record.as_of != cell.measured_at[:10]
 
 
 def _trusted(cell: CellResult) -> bool:
@@ -151,7 +154,7 @@ def _best_first(cells: Iterable[CellResult]) -> list[CellResult]:
         records = [stack_of(cell, role) for role in (Role.TARGET, Role.VIEWER)]
         return (
             not _together(cell),
-            sum(record.dating != "today" for record in records),
+            _dated(cell) + _dated(cell, Role.VIEWER),
             bool(cell.options.get("viewer-args")),
             sum(len(extra_pins(record)) for record in records),
             sum(len(record.overrides) for record in records),
@@ -179,8 +182,8 @@ def _conditions(cell: CellResult, installs: Sequence[Install], cells: Sequence[C
     if len(installs) > 1:
         yield f"View the trace from a second environment. In a single one, {_account(together)}"
     elif installs[0].dated:
-        today = [other for other in together if stack_of(other, Role.TARGET).dating == "today"]
-        yield f"It needs the constraints file. With today's dependencies, {_account(today)}"
+        today = [other for other in together if not _dated(other)]
+        yield f"The constraints file gives the dependencies of {installs[0].record.as_of}. With today's, {_account(today)}"
     for install in installs:
         if overrides := ", ".join(install.record.overrides):
             yield (

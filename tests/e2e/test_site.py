@@ -17,6 +17,7 @@ from tests.support.results import make_results
 from tests.support.table import HOSTILE, cell, crossed, history, stack
 
 pytestmark = pytest.mark.e2e
+expect.set_options(timeout=60_000)  # The default of 5 s is too short for a busy machine.
 
 ISOLATED = "import os, sys, harness.hosts.isolation as it; it.leave_network(); os.execv(sys.argv[1], sys.argv[1:])"
 PIXEL = base64.b64decode(

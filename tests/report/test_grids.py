@@ -53,6 +53,21 @@ def test_stacks_of_one_release_are_told_apart_by_what_differs():
     assert [row.note for row in grid.rows] == ["+ setuptools<82", "Python 3.9", "Python 3.10"]
 
 
+def test_options_changed_one_at_a_time_are_named_by_the_change():
+    usual = {"logdir": "shared", "traffic": "steady", "duration": "1"}
+    changes = [{"traffic": "none"}, {"logdir": "unmounted"}, {"traffic": "late"}, {}]
+    (grid,) = lay_out([cell(stack(), options=usual | change) for change in changes])
+    assert grid.options == "logdir=shared traffic=steady duration=1"
+    assert texts(grid.columns) == ["as above", "logdir=unmounted", "traffic=none", "traffic=late"]
+
+
+def test_two_crossed_options_give_grouped_columns():
+    pairs = product(("plain", "mixed", "drive"), ("keras", "eager"))
+    (grid,) = lay_out([cell(stack(), options={"path": path, "api": api}) for path, api in pairs])
+    assert [column.group for column in grid.columns] == ["api=keras"] * 3 + ["api=eager"] * 3
+    assert [column.text for column in grid.columns] == ["path=plain", "path=mixed", "path=drive"] * 2
+
+
 def test_a_stand_in_is_never_under_the_name_of_what_it_stands_for():
     server = make_record("serving-2.4.1", image="tensorflow/serving:2.4.1", packages={"tensorflow-cpu": "2.4.0"})
     stand_in = cell(server, stack(), scenario="serving", fidelity=Fidelity.STAND_IN)

@@ -89,6 +89,11 @@ def test_a_dated_stack_needs_its_constraints_and_says_what_fails_today():
     assert "(2 uninstallable, 1 unviewable). For example: No module named 'pkg_resources'" in advice.notes[0]
 
 
+def test_a_stack_dated_on_the_day_of_its_run_counts_as_resolved_today():
+    advice = advice_for(cell(stack(dating="date", as_of="2026-01-02"), measured_at="2026-01-02T03:04:05Z"))
+    assert (advice.installs[0].line, advice.notes) == (f"pip install {PINS}", ())
+
+
 def test_a_separate_viewer_gets_a_second_line():
     viewer = make_record("xprof", dating="today", packages={"xprof": "2.24.4"}, requested=("xprof",))
     advice = advice_for(cell(stack(), viewer))
