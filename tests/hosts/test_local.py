@@ -31,7 +31,7 @@ def test_settings_and_tokens_do_not_reach_the_child(start, monkeypatch, tmp_path
 def test_stopping_ends_a_grandchild_that_left_the_process_group(start):
     process = start(
         "import subprocess, sys, time\n"
-        "child = subprocess.Popen([sys.executable, '-S', '-c', 'import time; time.sleep(99)'], start_new_session=True)\n"
+        "child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(99)'], start_new_session=True)\n"
         "print(child.pid); time.sleep(99)"
     )
     grandchild = int(eventually(process.output, "the pid"))
