@@ -33,7 +33,7 @@ def parse_document(text: str, path: Path, mistakes: Mistakes) -> Node:
         return _Builder(yaml.parse(text, Loader=_PARSER), path, mistakes).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise BadInput(f"{path}:{line}: {_explain(error, text, line)}") from error
+        raise BadInput(f"{path}:{_explain(error, text, line)}") from error
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(0, text.find(chr(error.character)))) + 1
         raise BadInput(
@@ -44,13 +44,15 @@ def parse_document(text: str, path: Path, mistakes: Mistakes) -> Node:
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str, line: int) -> str:
-    written = "".join(text.split("\n")[line - 1 : line])
-    if "\t" in written:
-        return "YAML does not allow a tab here; use spaces"
-    if "\xa0" in written:
-        return "this line has a no-break space, as text copied from a web page does; use plain spaces"
+    """A line number and a message. The parser may stumble only on the line after a no-break space."""
+    lines = dict(enumerate(text.split("\n"), 1))
+    if "\t" in lines.get(line, ""):
+        return f"{line}: YAML does not allow a tab here; use spaces"
+    for near in (line - 1, line):
+        if "\xa0" in lines.get(near, "").partition("#")[0]:
+            return f"{near}: this line has a no-break space, as text copied from a web page does; use plain spaces"
     begun = f" {error.context} from line {error.context_mark.line + 1}" if error.context and error.context_mark else ""
-    return f"not valid YAML: {error.problem}{begun}; check the indentation, and quote a value that has * : , [ or >"
+    return f"{line}: not valid YAML: {error.problem}{begun}; check the indentation, and quote a value with * : , [ or >"
 
 
 class _Builder:

@@ -59,6 +59,7 @@ def test_a_file_as_people_save_it_gives_the_same_cells(tmp_path, saved):
         ("stacks:", "stakcs:", 1, "did you mean 'stacks'?"),
         ("    python", "    pyhton", 3, "did you mean 'python'?"),
         ("    python", "\tpython", 3, "tab"),
+        ("python: ", "python:\xa0", 3, "no-break space"),
         ('"3.10"', "3.1", 3, "did you mean 3.10?"),
         ('"3.10"', "3.10.4", 3, "as 3.10"),
         ('"3.10"', "[3.9, 3.10]", 3, "expected one value"),
