@@ -102,7 +102,7 @@ def _capture_under_traffic(context: Context, scene: Scene) -> Exchange:
         client_log_before=client_before,
         server_log_before=server_before,
         requests=tally(traffic.answered, (began, ended)),
-        refusal=traffic.refusal and traffic.refusal.text,
+        refusal=traffic.refusal.text if traffic.refusal else None,
     )
 
 

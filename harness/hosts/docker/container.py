@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import socket
 import tarfile
 import tempfile
 import threading
@@ -17,6 +18,7 @@ from docker.types import Mount as EngineMount
 
 from harness.errors import MachineError
 from harness.hosts.docker.engine import FAULTS, claim, engine_call, explain, fresh_name
+from harness.hosts.docker.streams import read_frames, take_socket
 from harness.hosts.docker.sweep import remove_container, remove_network
 from harness.hosts.process import Process
 
@@ -71,7 +73,7 @@ class Container(Process):
             self._container: EngineContainer = engine.containers.create(image.id, **_settings(image, launch))
             undo.callback(remove_container, self._container)
             self.id = str(self._container.id)
-            output = self._container.attach(stream=True)  # Before the start, so that no line is lost.
+            output = undo.enter_context(take_socket(self._container.attach_socket()))  # First, to lose no line.
             self._container.start()
             self._pump = threading.Thread(target=self._follow, args=(output,), daemon=True)
             self._pump.start()
@@ -91,7 +93,9 @@ class Container(Process):
         """Copy out the files that it wrote under `folder` on its own disk, not in a mount. False if there are none."""
         with engine_call(f"look inside {self.name}"), tempfile.TemporaryFile(dir=destination.parent) as archive:
             added = (
-                PurePosixPath(change["Path"]) for change in self._container.diff() or () if change["Kind"] == _ADDED
+                PurePosixPath(str(change["Path"]))
+                for change in self._container.diff() or ()
+                if change["Kind"] == _ADDED
             )
             if not any(PurePosixPath(folder) in path.parents for path in added):
                 return False
@@ -107,10 +111,11 @@ class Container(Process):
             self._pump.join(1)
             self._code = -9 if self._code is None else self._code
 
-    def _follow(self, output: Iterator[bytes]) -> None:
+    def _follow(self, output: socket.socket) -> None:
         try:
-            for chunk in output:
-                self._log.write(chunk)
+            with output:
+                for _, chunk in read_frames(output):
+                    self._log.write(chunk)
             code = self._container.wait()["StatusCode"]
             self._code = 128 - code if code in _SIGNAL_CODES else code
         except FAULTS as error:

@@ -60,7 +60,7 @@ def _look_up(reference: str) -> dict[str, Any] | None:
         raise BadInput(f"{reference!r} is not the name of an image")
     with engine_call(f"look for the image {reference}") as engine:
         try:
-            return dict(engine.api.inspect_image(reference))
+            return engine.images.get(reference).attrs
         except NotFound:
             return None
         except APIError as error:

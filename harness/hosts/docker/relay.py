@@ -10,10 +10,9 @@ import threading
 from collections.abc import Sequence
 from typing import Self
 
-from docker.utils.socket import SocketError, frames_iter
-
 from harness.errors import MachineError
-from harness.hosts.docker.engine import FAULTS, engine_call
+from harness.hosts.docker.engine import engine_call
+from harness.hosts.docker.streams import STDOUT, read_frames, take_socket
 
 # Both bridges take the port as their argument. They first wait for a line, since the docker package drops output that
 # arrives together with the reply's headers. They try a closed port for a while, since starting a bridge is dear.
@@ -44,7 +43,6 @@ threading.Thread(target=copy, args=(lambda: os.read(0, 65536), peer.sendall)).st
 out = os.fdopen(1, "wb")
 copy(lambda: peer.recv(65536), lambda chunk: (out.write(chunk), out.flush()))
 """
-_STDOUT = 1
 
 BASH_BRIDGE = ("bash", "-c", _BASH)
 
@@ -101,12 +99,7 @@ class Relay:
     def _open_bridge(self) -> socket.socket:
         with engine_call("reach a port in a container") as engine:
             execution = engine.api.exec_create(self._container_id, self._command, stdin=True)
-            stream = engine.api.exec_start(execution["Id"], socket=True)
-            # The package hands out a file that its HTTP reply still owns.
-            with contextlib.closing(stream._response):
-                bridge = socket.socket(fileno=socket.dup(stream.fileno()))
-            bridge.settimeout(None)
-            return bridge
+            return take_socket(engine.api.exec_start(execution["Id"], socket=True))
 
 
 def _copy_in(caller: socket.socket, bridge: socket.socket) -> None:
@@ -119,9 +112,9 @@ def _copy_in(caller: socket.socket, bridge: socket.socket) -> None:
 
 
 def _copy_out(bridge: socket.socket, caller: socket.socket) -> None:
-    with contextlib.suppress(SocketError, *FAULTS):
-        for stream, chunk in frames_iter(bridge, tty=False):
-            if stream == _STDOUT:
+    with contextlib.suppress(OSError):
+        for stream, chunk in read_frames(bridge):
+            if stream == STDOUT:
                 caller.sendall(chunk)
     _hang_up(caller)
 
