@@ -18,7 +18,7 @@ _WARNINGS = (Kind.FLAKY, Kind.LOST_STEPS)
 
 def job_summary(comparison: Comparison, room: int = MAX_SUMMARY_BYTES) -> str:
     """Markdown of at most `room` bytes. GitHub drops the whole of a summary that is too long."""
-    kept = []
+    kept: list[str] = []
     room -= len(_CUT)
     for block in _blocks(comparison):
         room -= len(block.encode())

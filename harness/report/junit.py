@@ -42,8 +42,8 @@ def _document(comparison: Comparison, *, brief: bool) -> bytes:
     for scenario, cases in suites.items():
         suite = TestSuite(f"profmatrix.{scenario}")
         suite.add_testcases(cases)
-        report.append(suite)
-    report.update_statistics()
+        report.add_testsuite(suite)
+    report.update_statistics()  # type: ignore[no-untyped-call]
     # Jenkins's schema has no count of skipped cases at the top.
     report._elem.attrib.pop("skipped", None)
     buffer = BytesIO()

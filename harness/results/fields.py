@@ -3,7 +3,7 @@
 import json
 from datetime import date
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from harness.errors import BadInput
 
@@ -32,7 +32,7 @@ class Fields:
     def maybe(self, key: str, kind: type[T]) -> T | None:
         value = self.raw.get(key)
         if value is None or type(value) is kind or (kind is float and type(value) is int):
-            return value
+            return cast("T | None", value)
         raise self.wrong(key, _KINDS[kind])
 
     def get(self, key: str, default: T) -> T:

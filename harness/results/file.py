@@ -11,7 +11,7 @@ from harness.files import write_atomically
 from harness.model import CellResult, Results, Shard
 from harness.results.cells import EXTRAS, cell_from_json, cell_to_json, read_cell
 from harness.results.fields import Fields
-from harness.results.stacks import StackReader, StackWriter
+from harness.results.stacks import StackReader, StackSharer, StackWriter
 
 __all__ = ["SCHEMA", "cell_from_json", "cell_to_json", "read_results", "results_file", "write_results"]
 
@@ -69,7 +69,7 @@ def _load(path: Path) -> object:
     try:
         if path.is_char_device() or path.stat().st_size > MAX_BYTES:
             raise BadInput(f"a results file is an ordinary file of at most {MAX_BYTES >> 30} GiB")
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes(), object_hook=StackSharer())
     except OSError as error:
         raise BadInput(f"cannot be read ({error.strerror}); give the results.json that a run wrote") from None
     except ValueError as error:

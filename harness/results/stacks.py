@@ -1,5 +1,6 @@
 """A stack in the results file: written out in full, or as a pointer into the file's shared `locks`."""
 
+import marshal
 import re
 from dataclasses import asdict
 from typing import Any
@@ -63,18 +64,28 @@ class StackWriter:
         return {"python": record.python, "as_of": record.as_of, "packages": main, "lock": key}
 
 
+class StackSharer:
+    """An `object_hook` that keeps one copy of stacks that are written alike. They are most of a large file."""
+
+    def __init__(self) -> None:
+        self._seen: dict[bytes, dict[str, Any]] = {}
+
+    def __call__(self, raw: dict[str, Any]) -> dict[str, Any]:
+        # The quickest way to a key. Later versions of the format spell equal values in several ways.
+        return self._seen.setdefault(marshal.dumps(raw, 2), raw) if "packages" in raw else raw
+
+
 class StackReader:
-    """Gives one shared record for all stacks that are written alike."""
+    """Gives one record for each stack object, however many cells share it."""
 
     def __init__(self, locks: Fields | None = None) -> None:
         self._locks = locks
-        self._seen: dict[str, StackRecord] = {}
+        self._seen: dict[int, tuple[Fields, StackRecord]] = {}
 
     def __call__(self, fields: Fields) -> StackRecord:
-        spelling = repr(fields.raw)
-        if spelling not in self._seen:
-            self._seen[spelling] = _record(self._expanded(fields))
-        return self._seen[spelling]
+        if id(fields.raw) not in self._seen:
+            self._seen[id(fields.raw)] = fields, _record(self._expanded(fields))
+        return self._seen[id(fields.raw)][1]
 
     def _expanded(self, fields: Fields) -> Fields:
         if (key := fields.maybe("lock", str)) is None:
