@@ -36,3 +36,16 @@ def test_every_expected_answer_and_count(samples, folders, cli):
                 if not file["problem"]
             }
             assert counts == {legal(path): count for path, count in sample["files"].items()}, name
+
+
+@pytest.mark.parametrize(
+    ("name", "marked"),
+    [
+        *((name, True) for name in ("recorded/tf2.15-dialog", "recorded/jax0.12-local")),
+        *((name, True) for name in ("public/nvidia-keras", "public/nvidia-eight-gpus")),
+        *((name, False) for name in ("recorded/tf2.22-keras", "recorded/serving-shared", "recorded/tf2.4-local")),
+        *((name, False) for name in ("public/tpu-v6-inference", "public/amd-jax")),
+    ],
+)
+def test_step_markers_agree_with_xprofs_overview(folders, cli, name, marked):
+    assert cli("inspect", folders[name.split("/")[0]] / name, "--json").json["step_markers"] is marked
