@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.errors import MachineError
+from harness.hosts.docker.container import Mount
 from harness.hosts.output import one_line
 from harness.model import Verdict
 from harness.traces.inspect import Inspection
@@ -29,8 +30,8 @@ class Observed:
     on_disk: Inspection
     in_container: Inspection | None
     """What the server wrote under the logdir's path on its own disk, if anything."""
-    mounted_at: str | None
-    """Where the server sees the logdir, if it is mounted."""
+    mount: Mount | None
+    """Of the logdir, in the server's container."""
     listener: Listener | None
     """What answered plain HTTP at the address that the client was given."""
     server_trouble: str | None
@@ -57,7 +58,7 @@ def name_cause(seen: Observed) -> Cause:
 
 
 def _stranded(seen: Observed, found: Inspection) -> str:
-    mount = f"is mounted at {seen.mounted_at}, not at its own path" if seen.mounted_at else "is not mounted"
+    mount = f"is mounted at {seen.mount.target}, not at its own path" if seen.mount else "is not mounted"
     return (
         f"the trace ({found.events:,} events) is on the server's own disk, inside its container, because TensorBoard's"
         f" logdir {mount}; start the server with {_MOUNT}; {_client_said(seen)}"
@@ -77,10 +78,10 @@ def _refused_write(seen: Observed) -> str | None:
     lines = "\n".join((seen.said, seen.client_log, seen.server_log)).splitlines()
     for line in lines:
         if seen.logdir in line and (refusal := _REFUSED_WRITE.search(line)):
-            return (
-                f"the logdir could not be written ({refusal[0]}); mount it writable, for the server and for"
-                f" TensorBoard: {_MOUNT}"
-            )
+            if refusal[0] == "Permission denied":
+                return f"the logdir could not be written ({refusal[0]}); run the server and TensorBoard as one user"
+            who = "the server" if seen.mount and not seen.mount.writable else "TensorBoard"
+            return f"{who} could not write to the logdir ({refusal[0]}); give it a writable mount: {_MOUNT}"
     return None
 
 
@@ -89,7 +90,7 @@ def _failed_server(seen: Observed) -> str | None:
 
 
 def _no_traffic(seen: Observed) -> str | None:
-    if seen.requests.during:
+    if seen.requests.before or seen.requests.during:
         return None
     if seen.requests.after:
         return "requests reached the server only after the capture had ended; send them while it runs"

@@ -42,8 +42,9 @@ class Containers:
         target = self._context.environments[Role.TARGET]
         digest = target.lock.record.digest if target.lock.record.image else None
         image = Image(id=digest) if digest else self._keep(skeleton(target, stand_in_files(), CONTRACT))
+        served, logdir = Mount(source=model.folder, target=f"{_MODELS}/{MODEL_NAME}/1"), self._logdir_mount()
         launch = Launch(
-            mounts=(Mount(source=model.folder, target=f"{_MODELS}/{MODEL_NAME}/1"), *self._logdir_mounts()),
+            mounts=(served, logdir) if logdir else (served,),
             # A team's image may have its own model built in, under other values.
             variables={"MODEL_BASE_PATH": _MODELS, "MODEL_NAME": MODEL_NAME},
             groups=(open_to_group(self._context.workdir),),
@@ -61,7 +62,7 @@ class Containers:
         return Server(
             process=container,
             ports={name: relay.port for name, relay in relays.items()},
-            mounts={mount.source: mount.target for mount in launch.mounts},
+            logdir_mount=logdir,
             copy_own_files=container.copy_added,
             blame_route=blame_route,
         )
@@ -72,12 +73,12 @@ class Containers:
         host = ImageHost(context.environments[Role.CLIENT], context.workdir, network=self._network, read_only=read_only)
         return self._keep(closing(host))
 
-    def _logdir_mounts(self) -> list[Mount]:
+    def _logdir_mount(self) -> Mount | None:
         logdir, how = self._context.logdir, self._context.options["logdir"]
         if how == "unmounted":
-            return []
+            return None
         target = OTHER_PATH if how == "other-path" else str(logdir)
-        return [Mount(source=logdir, target=target, writable=how != "read-only")]
+        return Mount(source=logdir, target=target, writable=how != "read-only")
 
 
 def stand_in_files() -> dict[str, bytes]:

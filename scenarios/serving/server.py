@@ -4,11 +4,12 @@ import contextlib
 import re
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import Finding, TimeUp
 from harness.hosts.deadline import Deadline
+from harness.hosts.docker.container import Mount
 from harness.hosts.local import free_port
 from harness.hosts.output import one_line
 from harness.hosts.process import Process
@@ -31,8 +32,7 @@ class Server:
     process: Process
     ports: Mapping[str, int]
     """On our loopback, by the names in PORTS."""
-    mounts: Mapping[Path, str] = field(default_factory=dict)
-    """Where it sees folders of this machine."""
+    logdir_mount: Mount | None = None
     copy_own_files: Callable[[str, Path], bool] = lambda folder, destination: False
     """Copies out what it wrote under a folder that only it can see, and says whether there was anything."""
     blame_route: Callable[[], None] = lambda: None

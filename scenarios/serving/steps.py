@@ -147,7 +147,7 @@ def _observe(context: Context, scene: Scene, exchange: Exchange, on_disk: Inspec
         logdir=str(context.logdir),
         on_disk=on_disk,
         in_container=inspect(stranded, expect_op=scene.model.canary) if wrote else None,
-        mounted_at=server.mounts.get(context.logdir),
+        mount=server.logdir_mount,
         listener=listener,
         server_trouble=exchange.refusal if server.process.poll() is None else server.process.last_words(),
         requests=exchange.requests,

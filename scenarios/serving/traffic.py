@@ -24,6 +24,7 @@ Span = tuple[float, float]
 class Tally:
     """The answered requests, set against the time for which the client was capturing."""
 
+    before: int
     during: int
     after: int
     widest_gap: float
@@ -91,6 +92,7 @@ def tally(answered: Sequence[Span], capture: Span) -> Tally:
     within = [span for span in answered if begin <= span[0] and span[1] <= end]
     spans = [(begin, begin), *within, (end, end)]
     return Tally(
+        before=sum(finish <= begin for _, finish in answered),
         during=sum(start < end and finish > begin for start, finish in answered),
         after=sum(start >= end for start, _ in answered),
         widest_gap=max(later[1] - earlier[0] for earlier, later in itertools.pairwise(spans)),

@@ -64,7 +64,7 @@ def test_a_trace_in_the_container_is_stranded(check, tmp_path, release, logdir, 
         pytest.param({"traffic": "none"}, "no request reached the server", marks=slow),
         pytest.param({"traffic": "none", "logdir": "unmounted"}, "no request reached the server", marks=slow),
         pytest.param({"traffic": "late"}, "only after the capture", marks=slow),
-        pytest.param({"logdir": "read-only"}, "Read-only file system", marks=slow),
+        pytest.param({"logdir": "read-only"}, "the server could not write", marks=slow),
     ],
     ids=str,
 )
@@ -81,6 +81,13 @@ def test_each_empty_case_names_its_own_cause(check, release, options, words):
 def test_other_places_for_the_client_and_the_server(check, release, options):
     cell = check(release, **options)
     assert cell["verdict"] == "real", cell["detail"]
+
+
+@slow
+def test_an_old_client_needs_its_own_mount_to_be_writable(check):
+    cell = check("2.4", tensorboard="container-read-only")
+    assert cell["verdict"] == "empty"
+    assert "TensorBoard could not write" in cell["detail"]
 
 
 @slow

@@ -2,11 +2,13 @@ import json
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
 from harness.errors import BadInput, Finding, Lacking, MachineError
 from harness.hosts.deadline import Deadline
+from harness.hosts.docker.container import Mount
 from harness.hosts.machine import Machine
 from harness.hosts.process import Process
 from harness.model import Ability, Cell, Fidelity, Role, Stack, Verdict
@@ -107,8 +109,10 @@ FILE = TraceFile(path="x.xplane.pb", format="xplane", events=0, device_events=0)
 NOTHING = Inspection(verdict=Verdict.EMPTY, detail="there is no trace file")
 IDLE = Inspection(verdict=Verdict.EMPTY, detail="the trace has no events", files=(FILE,), logdir="/logs")
 TRACE = Inspection(verdict=Verdict.REAL, events=90)
-QUIET = Tally(during=0, after=0, widest_gap=1.2)
-STALLED = Tally(during=3, after=0, widest_gap=1.2)
+ELSEWHERE = Mount(source=Path("/tb/logs"), target="/logs", writable=True)
+READ_ONLY = Mount(source=Path("/tb/logs"), target="/tb/logs")
+QUIET = Tally(before=0, during=0, after=0, widest_gap=1.2)
+STALLED = Tally(before=2, during=0, after=0, widest_gap=1.2)
 SEEN = Observed(
     said="empty trace result.",
     client_log="",
@@ -116,18 +120,18 @@ SEEN = Observed(
     logdir="/tb/logs",
     on_disk=NOTHING,
     in_container=None,
-    mounted_at=None,
+    mount=None,
     listener=None,
     server_trouble=None,
-    requests=Tally(during=40, after=0, widest_gap=0.1),
+    requests=Tally(before=2, during=40, after=0, widest_gap=0.1),
     seconds=1,
 )
 
 
 class TestCauses:
-    @pytest.mark.parametrize(("mounted_at", "words"), [(None, "is not mounted"), ("/logs", "is mounted at /logs")])
-    def test_a_trace_found_in_the_container_is_stranded(self, mounted_at, words):
-        cause = name_cause(replace(SEEN, said=SUCCESS, in_container=TRACE, mounted_at=mounted_at))
+    @pytest.mark.parametrize(("mount", "words"), [(None, "is not mounted"), (ELSEWHERE, "is mounted at /logs")])
+    def test_a_trace_found_in_the_container_is_stranded(self, mount, words):
+        cause = name_cause(replace(SEEN, said=SUCCESS, in_container=TRACE, mount=mount))
         assert cause.reason == "stranded"
         assert words in cause.detail
         assert '-v "$LOGDIR:$LOGDIR"' in cause.detail
@@ -140,7 +144,8 @@ class TestCauses:
             ({"requests": replace(QUIET, after=2)}, "only after the capture had ended"),
             ({"listener": "rest", "requests": STALLED}, "Serving's REST port"),
             ({"listener": "tensorboard", "client_log": "code 505, message Invalid HTTP version (2.0)"}, "port, which"),
-            ({"client_log": "W: /tb/logs/plugins; Read-only file system"}, "could not be written (Read-only"),
+            ({"client_log": "/tb/logs/x; Read-only file system", "mount": READ_ONLY}, "the server could not write"),
+            ({"said": "/tb/logs/x; Read-only file system", "mount": ELSEWHERE}, "TensorBoard could not write"),
             ({"server_log": "/tb/logs/plugins; Permission denied"}, "could not be written (Permission"),
             ({"server_trouble": "the server died of SIGSEGV"}, "died of SIGSEGV"),
             ({"said": SUCCESS}, "neither it nor the server wrote"),
@@ -161,7 +166,7 @@ class TestCauses:
 class TestTraffic:
     def test_counts_requests_by_when_they_ran(self):
         counted = tally([(0, 1), (9, 11), (12, 13), (14, 15), (19, 21), (22, 23)], (10, 20))
-        assert counted == Tally(during=4, after=1, widest_gap=6)
+        assert counted == Tally(before=1, during=4, after=1, widest_gap=6)
 
     def test_one_slow_request_is_a_gap(self):
         assert tally([(0, 1), (1, 9), (9, 10)], (0, 10)).widest_gap == 9
