@@ -183,7 +183,7 @@ def _conditions(cell: CellResult, installs: Sequence[Install], cells: Sequence[C
         yield f"View the trace from a second environment. In a single one, {_account(together)}"
     elif installs[0].dated:
         today = [other for other in together if not _dated(other)]
-        yield f"The constraints file gives the dependencies of {installs[0].record.as_of}. With today's, {_account(today)}"
+        yield f"It pins the dependencies of {installs[0].record.as_of}. With today's, {_account(today)}"
     for install in installs:
         if overrides := ", ".join(install.record.overrides):
             yield (

@@ -178,6 +178,17 @@ def test_back_closes_a_cell_and_keeps_the_filters(page, site):
     expect(page.locator(".sheet td a")).to_have_count(1)
 
 
+def test_closing_a_cell_leaves_no_step_in_the_history(page, site):
+    page.goto(site)
+    measured = page.get_by_role("link", name="Measured 2026-01-02")
+    measured.click()
+    page.get_by_role("button", name="Close").click()
+    page.wait_for_url(site)
+    expect(measured).to_be_focused()
+    page.go_back()
+    assert page.url == "about:blank"
+
+
 @pytest.mark.parametrize(
     ("menu", "value", "count"),
     [("scenario", "serving", 1), ("verdict", "not real", 3), ("python", "3.13", 1), ("resolved", "release", len(GRID))],

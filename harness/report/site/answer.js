@@ -2,6 +2,8 @@
 
 const adviceKey = (advice) => `${advice.framework.toLowerCase()}-${advice.minor}`;
 
+let answered = null;
+
 function showPicker() {
   if (!data.recommended.length) {
     fill(byId("answer"), el("p.card.none", {}, "These results hold no local capture, so they recommend no stack."));
@@ -35,7 +37,8 @@ function showAnswer() {
     data.recommended.find((each) => adviceKey(each) === place.get("version")) ??
     data.recommended.find((each) => each.installs.length) ??
     data.recommended[0];
-  if (!advice) return;
+  if (!advice || advice === answered) return;
+  answered = advice;
   for (const input of byId("picker").querySelectorAll("input")) input.checked = input.value === adviceKey(advice);
   const cell = cells[advice.cell];
   const title = `${advice.framework} ${advice.minor}`;

@@ -16,7 +16,7 @@ function showCell() {
 function openCell(link) {
   opener = link;
   // A new entry in the history, so that Back closes the cell, as people expect on a phone.
-  history.pushState(null, "");
+  history.pushState("opened", "");
   place.set("cell", new URLSearchParams(link.hash.slice(1)).get("cell"));
   showCell();
 }
@@ -24,7 +24,8 @@ function openCell(link) {
 function afterClosing() {
   if (dialog.open) return;
   const id = place.get("cell");
-  if (id) place.set("cell", "");
+  if (history.state === "opened") history.back();
+  else if (id) place.set("cell", "");
   const links = [...byId("grids").querySelectorAll("a")];
   (opener?.isConnected ? opener : links.find((link) => link.hash === linkTo({ id })))?.focus();
   opener = null;

@@ -29,7 +29,7 @@ const place = {
     const parameters = new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
     if (value) parameters.set(key, value);
     else parameters.delete(key);
-    history.replaceState(null, "", `${location.search}#${parameters}`);
+    history.replaceState(history.state, "", `${location.search}#${parameters}`);
   },
 };
 

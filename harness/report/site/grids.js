@@ -1,6 +1,7 @@
 // The grids. Each is one tab stop, with arrow keys inside it.
 
-const WORDY_COLUMNS = 5;
+// A grid spells its verdicts out where the window has room for that.
+const WORDY_COLUMNS = Math.max(2, Math.floor((Math.min(innerWidth, 1560) - 360) / 125));
 const ROOMY_COLUMNS = 30;
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 

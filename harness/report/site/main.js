@@ -13,7 +13,7 @@ function showResults() {
 }
 
 function followAddress() {
-  if (!dialog.open) showAnswer();
+  showAnswer();
   showResults();
   showCell();
 }
