@@ -28,6 +28,7 @@ def _apart_from_the_machine(request, monkeypatch, tmp_path_factory):
     if not request.node.get_closest_marker("e2e"):
         monkeypatch.setenv("PROFMATRIX_CACHE", str(tmp_path_factory.mktemp("cache")))
         monkeypatch.setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")
+        monkeypatch.setenv("PROFMATRIX_CONDA_CHANNEL", "off")
     monkeypatch.setenv("PROFMATRIX_PULL", "never")
     for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
         monkeypatch.delenv(name, raising=False)
