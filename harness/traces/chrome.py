@@ -19,14 +19,18 @@ _BEST_COMPRESSION = 1032
 def read_chrome(data: bytes, canary: str | None) -> Content:
     names: dict[str, str] = {}
     counts: Counter[str] = Counter()
-    found = False
+    found = malformed = False
     for entry in entries(data, limits.DECOMPRESSED_BYTES):
         if is_event(entry):
             counts[str(entry.get("pid"))] += 1
             found = found or bool(canary and carries(canary, [entry["name"], *arguments(entry).values()]))
+        elif entry.get("ph") == "X":
+            malformed = True
         elif entry.get("ph") == "M" and entry.get("name") == "process_name":
             names[str(entry.get("pid"))] = as_text(arguments(entry).get("name"))
         limits.check_tracks(max(len(names), len(counts)))
+    if malformed and not counts:
+        raise Undecodable("none of its events has a name, and a number for its time")
     events: Counter[str] = Counter()
     for process in names.keys() | counts.keys():
         events[names.get(process, "")] += counts[process]

@@ -194,6 +194,7 @@ def test_random_bytes_have_no_events(format):
         (Format.TIMELINE, b'{"a": {"traceEvents": [{"ph": "X", "name": "canary", "ts": 1}]}}'),
         (Format.TIMELINE, b'{"traceEvents": [{"ph": "X", "name": "canary", "ts": 1}], "traceEvents": []}'),
         (Format.TIMELINE, b'{"traceEvents": ["canary"]}'),
+        (Format.TIMELINE, b'{"traceEvents": [{"ph": "X", "name": "canary", "ts": "1"}]}'),
         (Format.TIMELINE, timeline(["canary"]) + b"{}"),
     ],
 )
@@ -204,8 +205,8 @@ def test_what_is_no_trace_is_refused(format, data):
 
 def test_only_spans_are_events_in_json():
     others = [{"ph": "C", "name": "canary", "ts": 1}, {"ph": "X", "name": "canary"}, {"ph": "X", "ts": 1}, {}]
-    content = decode(Format.TIMELINE, json.dumps(others).encode(), "canary")
-    assert (content.events.total(), content.canary) == (0, False)
+    content = decode(Format.TIMELINE, json.dumps([*others, {"ph": "X", "name": "op", "ts": 1}]).encode(), "canary")
+    assert (content.events.total(), content.canary) == (1, False)
 
 
 @each_format
