@@ -82,9 +82,7 @@ async def _solve_and_install(prefix: Path, version: str, platform: str) -> int:
             [f"python {version}.*"],
             gateway=rattler.Gateway(cache_dir=downloads / "repodata"),
             platforms=[subdir, rattler.Subdir("noarch")],
-            virtual_packages=[rattler.GenericVirtualPackage(rattler.PackageName("__win"), rattler.Version("10"), "0")]
-            if platform == "windows"
-            else rattler.VirtualPackage.detect(),
+            virtual_packages=[] if platform == "windows" else rattler.VirtualPackage.detect(),
         )
     except SolverError:
         return _NO_SUCH_PYTHON

@@ -48,7 +48,7 @@ def _look(record: StackRecord, cache: Path, children: Children) -> dict[str, Any
     note = cache / "interpreters" / f"{digest_of(python)}.json"
     if (kept := read_record(note)) and kept["stamps"] == _stamps(kept):
         return kept
-    if not (said := ask_python(python, children, "packages")):
+    if not (said := ask_python(python, children, packages=True)):
         raise BadInput(f"{record.interpreter} does not run as Python 3.6 or later")
     if Path(said["executable"]) == python:  # A launcher, such as pyenv's shim, may pick another Python next time.
         write_record(note, said | {"stamps": _stamps(said)})

@@ -64,10 +64,12 @@ def _build_failure(output: str, stage: Stage) -> ProfmatrixError:
 
 
 def _explanation(output: str) -> str:
-    """The resolver's first step names the clash; the later ones only lead from there to what was asked for."""
+    """The facts that the resolver's proof rests on, without its conclusions."""
     proof = " ".join(output.partition("No solution found")[2].partition("hint:")[0].split())
-    first = re.search(r"Because .*?(?=, we can conclude|$)", proof)
-    return _short(first[0].removeprefix("Because ") if first else f"No solution found {proof}")
+    facts = re.findall(r"[Bb]ecause (.*?)(?:, we can conclude|$)", proof)
+    # A long proof goes through one release after another; its first and last steps hold the clash.
+    facts = facts if len(facts) <= 3 else [facts[0], "...", facts[-1]]
+    return _short("; ".join(facts) or f"No solution found {proof}")
 
 
 def _short(text: str, limit: int = 400) -> str:

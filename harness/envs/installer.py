@@ -13,7 +13,6 @@ from harness.envs.uv import Aim, Uv
 from harness.errors import Finding, MachineError, ProfmatrixError
 from harness.model import Environment, Lock
 
-
 _PYTHON = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
 
 

@@ -80,10 +80,11 @@ class Interpreters:
         return self._cache / "interpreters" / f"{digest_of(version, sys.platform)}.json"
 
 
-def ask_python(python: Path, children: Children, *questions: str) -> dict[str, Any] | None:
+def ask_python(python: Path, children: Children, *, packages: bool = False) -> dict[str, Any] | None:
     """What an interpreter says of itself, or None where it is no Python 3.6 or later. Nothing is written."""
+    args = [str(_PROBE), "packages"] if packages else ["-S", str(_PROBE)]
     try:
-        done = children.run([python, "-E", "-B", _PROBE, *questions], seconds=300)
+        done = children.run([python, "-E", "-B", *args], seconds=300)
     except OSError:
         return None
     if done.code < 0:

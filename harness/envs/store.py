@@ -65,11 +65,12 @@ class EnvStore:
             return
         with contextlib.ExitStack() as held:
             with _blaming_machine(f"install {lock.record.name}"):
-                environment = self._lease(lock, held)
-                distributions = distributions_in(self._installer.site_packages(lock, environment.root or Path()))
-            self._share(environment, distributions)
-            held.callback(self._share, environment, distributions)
-            yield environment
+                root = self._lease(lock, held)
+                site_packages = self._installer.site_packages(lock, root)
+                share = partial(self._share, lock, site_packages, distributions_in(site_packages))
+            share()
+            held.callback(share)
+            yield self._installer.layout(lock, root)
 
     def release(self, lock: Lock) -> None:
         """Say that this run is done with an environment, which makes it the first to be evicted."""
@@ -79,7 +80,7 @@ class EnvStore:
         """End every resolution and build, now and later, with a MachineError."""
         self._children.cancelled = True
 
-    def _lease(self, lock: Lock, held: contextlib.ExitStack) -> Environment:
+    def _lease(self, lock: Lock, held: contextlib.ExitStack) -> Path:
         if not self._swept:
             self._swept = True
             self._shelf.clear_leftovers()
@@ -88,7 +89,7 @@ class EnvStore:
         built = held.enter_context(self._shelf.lease(lock.key, partial(self._build, lock), usable))
         if is_new:
             self._budget.enforce()
-        return self._installer.layout(lock, built.root)
+        return built.root
 
     def _build(self, lock: Lock, root: Path) -> int:
         if failure := self._unbuildable.get(lock.key):
@@ -101,11 +102,10 @@ class EnvStore:
             raise
         return own_size(distributions_in(self._installer.site_packages(lock, root)))
 
-    def _share(self, environment: Environment, distributions: Sequence[Distribution]) -> None:
-        if environment.site_packages and not self._children.cancelled:
+    def _share(self, lock: Lock, site_packages: Path, distributions: Sequence[Distribution]) -> None:
+        if not self._children.cancelled:
             with contextlib.suppress(OSError):  # It only saves time.
-                python = environment.lock.record.python or ""
-                gains = share_bytecode(self._cache, environment.site_packages, distributions, python)
+                gains = share_bytecode(self._cache, site_packages, distributions, lock.record.python or "")
                 self._ledger.add(gains, used={each.name for each in distributions})
 
 

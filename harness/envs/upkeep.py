@@ -35,8 +35,9 @@ def measure(cache: Path) -> list[Part]:
     """Real disk use. A file with several links counts once, and not at all if the user had downloaded it."""
     seen: set[int] = set()
     downloads = [each.path for each in Ledger(cache).holdings() if each.kind == "download" and each.path.exists()]
+    own = sum(disk_use(each, shared=False) for each in (cache / "envs").glob("*"))
     parts = [
-        Part(name="environments", entries=len(Shelf(cache).all()), size=disk_use(cache / "envs", shared=False)),
+        Part(name="environments", entries=len(Shelf(cache).all()), size=own),
         Part(name="downloads", entries=len(downloads), size=sum(disk_use(each, seen) for each in downloads)),
     ]
     for name in ("bytecode", *OTHER_FOLDERS):

@@ -62,7 +62,7 @@ def main() -> None:
     if "packages" in sys.argv:
         folders = sys.path[1:]
         answer["site_packages"] = sysconfig.get_paths()["purelib"]
-        answer["folders"] = folders + [getattr(site, "USER_SITE", None) or sys.prefix]
+        answer["folders"] = [*folders, getattr(site, "USER_SITE", None) or sys.prefix]
         answer["packages"] = installed(folders)
     else:
         answer["missing"] = missing_modules()

@@ -1,0 +1,191 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+from harness.envs import budget, downloads
+from harness.envs.ledger import Ledger
+from harness.envs.uv import Uv
+from harness.errors import Finding, MachineError
+from harness.files import cache_folder
+from harness.model import Stage, Verdict
+from tests.support.index import stack
+
+
+def run_in(environment, code, *options):
+    done = subprocess.run([environment.python, "-I", *options, "-c", code], capture_output=True, text=True, check=True)
+    return done.stdout + done.stderr
+
+
+def built(store, *packages):
+    lock = store.resolve(stack(*packages))
+    with store.use(lock):
+        return lock
+
+
+def archived():
+    return sorted(each.stem for each in Path(os.environ["UV_CACHE_DIR"]).glob("archive-v*/*/*.py"))
+
+
+@pytest.fixture(autouse=True)
+def _releases(index):
+    for name in ("one", "two", "three"):
+        index.add(name, "1.0", files={f"{name}.py": "VERSION = '1.0'\n", f"{name}.bin": "x" * 1_000_000})
+
+
+def test_many_users_share_one_build_that_needs_no_index_later(new_store, index, monkeypatch):
+    lock = new_store().resolve(stack("one"))
+    assert not new_store().has(lock)
+
+    def root(_):
+        with new_store().use(lock) as environment:
+            return environment.root
+
+    with ThreadPoolExecutor(3) as pool:
+        assert len(set(pool.map(root, range(3)))) == 1
+    index.close()
+    with monkeypatch.context() as patch:
+        patch.setattr(subprocess, "Popen", None)
+        root(0)
+    with new_store().use(lock) as environment:
+        assert run_in(environment, "import one; print(one.VERSION)") == "1.0\n"
+        assert (environment.site_packages / "one.py").stat().st_nlink == 2
+
+
+def test_bytecode_written_in_one_environment_is_loaded_in_another(store):
+    with store.use(store.resolve(stack("one"))) as first:
+        run_in(first, "import one")
+    with store.use(store.resolve(stack("one", "two"))) as second:
+        said = run_in(second, "import one, two", "-v")
+    loaded = [line for line in said.splitlines() if "matches" in line and "site-packages" in line]
+    assert [line for line in loaded if line.endswith("one.py")]
+    assert not [line for line in loaded if line.endswith("two.py")]
+
+
+def test_bytecode_cut_off_by_a_full_disk_is_dropped(store):
+    with store.use(store.resolve(stack("one"))) as environment:
+        run_in(environment, "import one")
+        [compiled] = environment.site_packages.glob("__pycache__/one.*")
+        compiled.write_bytes(compiled.read_bytes()[:20].ljust(4096, b"\0"))
+    assert not compiled.exists()
+    assert not list(cache_folder().glob("bytecode/*/*"))
+
+
+def test_a_source_package_is_built_without_the_users_tokens(store, index, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "secret")
+    index.add_source("old", "1.0", backend="assert 'GITHUB_TOKEN' not in os.environ")
+    with store.use(store.resolve(stack("old"))) as environment:
+        assert (environment.site_packages / "old.py").exists()
+
+
+def test_a_build_that_fails_is_uninstallable(store, index):
+    index.add_source("old", "1.0", backend="raise RuntimeError('needs Python 2')")
+    lock = store.resolve(stack("old"))
+    with (
+        pytest.raises(Finding, match=r"old==1\.0 failed to build: RuntimeError: needs Python 2") as refusal,
+        store.use(lock),
+    ):
+        pass
+    assert (refusal.value.outcome.verdict, refusal.value.outcome.stage) == (Verdict.UNINSTALLABLE, Stage.INSTALL)
+    assert not list(cache_folder().glob("envs/*"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_a_build_that_is_killed_is_an_error(store, index):
+    index.add_source("old", "1.0", backend="os.kill(os.getpid(), 9)")
+    with pytest.raises(MachineError):
+        built(store, "old")
+
+
+def test_a_download_that_fails_is_an_error_and_can_be_tried_again(store, index):
+    lock = store.resolve(stack("one"))
+    index.file_status = 502
+    with pytest.raises(MachineError, match="502"), store.use(lock):
+        pass
+    index.file_status = None
+    assert store.has(built(store, "one"))
+
+
+def test_a_cancelled_store_starts_nothing(store):
+    store.cancel()
+    with pytest.raises(MachineError, match="interrupted"):
+        store.resolve(stack("one"))
+
+
+def test_a_run_that_dies_in_a_build_leaves_nothing_usable(new_store):
+    lock = new_store().resolve(stack("one"))
+    dying = (
+        "import os; from harness.envs import store; from harness.files import cache_folder; "
+        "from harness.model import Stack; store.own_size = lambda _: os._exit(9); s = store.EnvStore(cache_folder()); "
+        f"s.use(s.resolve(Stack(name='x', packages=('one',), python={lock.record.python!r}))).__enter__()"
+    )
+    assert subprocess.run([sys.executable, "-c", dying], check=False).returncode == 9
+    [half] = cache_folder().glob("envs/*")
+    assert not new_store().has(lock)
+    built(new_store(), "two")
+    assert not half.exists()
+
+
+def test_the_budget_evicts_the_least_recently_used_with_its_download(new_store):
+    store = new_store(budget=3_000_000)
+    one, two = built(store, "one"), built(store, "two")
+    built(store, "one")
+    three = built(store, "three")
+    assert [store.has(each) for each in (one, two, three)] == [True, False, True]
+    assert archived() == ["one", "three"]
+    assert Ledger(cache_folder()).peak() > 3_000_000
+    with store.use(two) as environment:
+        assert (environment.site_packages / "two.bin").stat().st_size == 1_000_000
+
+
+def test_eviction_spares_what_is_in_use_and_what_the_user_downloaded(new_store, tmp_path):
+    def users_install(package, mode):
+        target = f"--target={tmp_path / package}"
+        subprocess.run([find_uv_bin(), "pip", "install", "-q", "-p", sys.executable, target, mode, package], check=True)
+
+    users_install("one", "--link-mode=copy")
+    store = new_store(budget=1)
+    first = built(store, "one", "two")
+    users_install("two", "--link-mode=hardlink")
+    with store.use(store.resolve(stack("three"))) as environment:
+        assert not store.has(first)
+        built(new_store(budget=1), "one")
+        assert (environment.site_packages / "three.py").exists()
+    assert archived() == ["one", "three", "two"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs flock")
+def test_downloads_stay_while_another_uv_is_at_work(new_store, monkeypatch):
+    import fcntl
+
+    monkeypatch.setattr(downloads, "PATIENCE", 0)
+    monkeypatch.setattr(downloads, "_only_waiting_uvs", lambda: False)
+    built(new_store(), "one")
+    with Path(os.environ["UV_CACHE_DIR"], ".lock").open("rb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        budget.Budget(cache_folder()).shrink_to(0)
+        assert archived() == ["one"]
+    budget.Budget(cache_folder()).shrink_to(0)
+    assert archived() == []
+
+
+def test_the_number_of_environments_is_bounded_and_released_ones_go_first(store, monkeypatch):
+    monkeypatch.setattr(budget, "MOST_ENVIRONMENTS", 2)
+    one, two = built(store, "one"), built(store, "two")
+    store.release(two)
+    built(store, "three")
+    assert (store.has(one), store.has(two)) == (True, False)
+    assert archived() == ["one", "three", "two"]
+
+
+def test_a_full_disk_is_an_error(store, monkeypatch):
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Uv, "install", full)
+    with pytest.raises(MachineError, match="No space left"):
+        built(store, "one")
