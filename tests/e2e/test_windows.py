@@ -1,10 +1,17 @@
 import os
+import signal
+import sys
 
+import psutil
 import pytest
 
+from harness.hosts.deadline import Deadline
+from harness.hosts.leftovers import runs_folder
 from harness.hosts.machine import Machine
+from harness.hosts.process import descendants
 from harness.model import Ability
 from tests.support.stacks import TF
+from tests.support.wine import wine_processes
 
 pytestmark = pytest.mark.e2e
 
@@ -42,6 +49,26 @@ def test_forward_slashes_fail_the_save_and_the_retry_hides_why(check):
 def test_backslashes_give_a_trace_that_opens(check):
     cell = check(TF_2_0, "path=backslash")
     assert cell["verdict"] == "real", cell["detail"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Wine is used only on Linux")
+@pytest.mark.usefixtures("check")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_wine_ends_with_an_interrupted_run(tmp_path, name):
+    command = [sys.executable, "-m", "harness", "check", "windows", "--target", TF_2_0, "--fresh"]
+    with psutil.Popen(command, cwd=tmp_path) as run:
+
+        def wine_in_full_swing():
+            assert run.poll() is None
+            family = descendants(run.pid)
+            started = {each for each in wine_processes(runs_folder()) if each in family}
+            return started if any(each.info["name"] == "python.exe" for each in started) else None
+
+        started = Deadline(600).wait_for(wine_in_full_swing, "the Windows interpreter", interval=0.5)
+        run.send_signal(signal.Signals[name])
+        assert run.wait() == 3
+    assert not started & set(wine_processes(runs_folder()))
 
 
 @pytest.mark.slow

@@ -1,3 +1,5 @@
+import shutil
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -92,8 +94,11 @@ def test_a_failed_set_up_is_the_machines_fault_and_is_not_kept(wine):
 def test_a_damaged_template_and_a_killed_draft_are_replaced(wine):
     template = ensure_template(find_wine())
     (template / "system.reg").unlink()
-    (template.with_suffix(".draft") / "half").mkdir(parents=True)
-    assert (ensure_template(find_wine()) / "system.reg").is_file()
+    draft = template.with_suffix(".draft")
+    (draft / "half").mkdir(parents=True)
+    with subprocess.Popen([shutil.which("sleep"), "30"], env={"WINEPREFIX": str(draft)}) as orphan:
+        assert (ensure_template(find_wine()) / "system.reg").is_file()
+    assert orphan.returncode == -9
     assert not (template / "half").exists()
 
 
@@ -129,13 +134,13 @@ def test_the_name_of_the_work_folder_is_in_no_windows_path(new_host):
     assert finish(host, 'readlink "$WINEPREFIX/dosdevices/w:"').output().strip() == str(host.workdir)
 
 
-def test_a_dead_server_is_the_machines_fault(new_host):
+def test_a_dead_server_ends_its_program_and_is_the_machines_fault(new_host):
     host = new_host()
-    program = finish(host, "exit 1")
+    program = start(host, "exec sleep 600")
     program.blame_machine()
-    (server,) = wine_processes(host.workdir)
+    (server,) = (each for each in wine_processes(host.workdir) if each.pid != program.pid)
     server.kill()
-    Deadline(30).wait_for(lambda: server.status() == "zombie" or None, "the server to die")
+    program.wait(Deadline(30))
     with pytest.raises(MachineError, match="wineserver died of SIGKILL"):
         program.blame_machine()
 

@@ -47,7 +47,7 @@ def install_wine(folder, monkeypatch):
 
 def wine_processes(folder):
     """Live processes whose prefix lies under `folder`."""
-    everyone = psutil.process_iter(["environ"])
+    everyone = psutil.process_iter(["environ", "name"])
     return [each for each in everyone if (each.info["environ"] or {}).get("WINEPREFIX", "").startswith(str(folder))]
 
 

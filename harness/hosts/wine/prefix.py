@@ -12,7 +12,7 @@ from harness.files import cache_folder, portable_name
 from harness.hosts.deadline import Deadline
 from harness.hosts.leftovers import remove_folder
 from harness.hosts.wine.programs import Wine
-from harness.hosts.wine.server import Server
+from harness.hosts.wine.server import Server, end_all_in
 
 BOOT_SECONDS = 300.0
 
@@ -27,6 +27,7 @@ def ensure_template(wine: Wine) -> Path:
     with FileLock(template.with_suffix(".lock")):
         if not _is_whole(template):
             draft = template.with_suffix(".draft")
+            end_all_in(draft)  # A run that was killed may have left its set-up running.
             for remains in (template, draft):
                 remove_folder(remains)
             try:

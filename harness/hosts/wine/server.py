@@ -55,8 +55,11 @@ class Server:
         self._programs.append(program)
         return program
 
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
     def check_alive(self) -> None:
-        if self._process.poll() is not None:
+        if not self.is_alive():
             raise MachineError(f"Wine's server stopped: {self._process.last_words()}")
 
     def save_registry(self) -> None:
@@ -69,8 +72,7 @@ class Server:
         while self._programs:
             self._programs.pop().stop()
         self._process.stop()
-        # Wine detaches the programs that it starts, so only their variables tell whose they are.
-        kill_all(filter(self._owns, psutil.process_iter()))
+        end_all_in(self._prefix)
 
     def _listening(self) -> bool | None:
         self.check_alive()
@@ -78,10 +80,17 @@ class Server:
             return any(each.laddr for each in psutil.Process(self._process.pid).net_connections("unix")) or None
         return None
 
-    def _owns(self, process: psutil.Process) -> bool:
-        with contextlib.suppress(psutil.Error, OSError):
-            return process.environ().get("WINEPREFIX") == str(self._prefix)
-        return False
+
+def end_all_in(prefix: Path) -> None:
+    """Wine detaches the programs that it starts, so only their variables tell whose they are."""
+    kill_all(each for each in psutil.process_iter() if _prefix_of(each) == str(prefix))
+
+
+def _prefix_of(process: psutil.Process) -> str | None:
+    try:
+        return process.environ().get("WINEPREFIX")
+    except (psutil.Error, OSError):
+        return None
 
 
 class _Program(LocalProcess):
@@ -91,8 +100,13 @@ class _Program(LocalProcess):
         super().__init__(argv, name=name, log=log, env=env, cwd=cwd)
         self._server = server
 
+    def poll(self) -> int | None:
+        if not self._server.is_alive():
+            self._child.kill()  # Without its server, a program waits for good or exits with any code.
+        return super().poll()
+
     def blame_machine(self) -> None:
+        self._server.check_alive()
         super().blame_machine()
-        self._server.check_alive()  # Without its server a program just exits, and with any code.
         if fault := _WINE_FAULT.search(self.output()):
             raise MachineError(f"this Wine cannot run {self.name}: {one_line(fault[0])}")
