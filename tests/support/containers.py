@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import socketserver
 import subprocess
 import tempfile
@@ -87,7 +86,7 @@ def things_of(owner):
 @contextlib.contextmanager
 def whole_image(environment, name, *, files=None, instructions=()):
     """An image that holds a copy of the environment and needs no mount, as a team's own would."""
-    python, tools = environment.python, [shutil.which(tool) for tool in ("bash", "cat", "sleep")]
+    python, tools = environment.python, ["/bin/bash", "/bin/cat", "/bin/sleep"]
     native = [python, *tools, *environment.base.glob("lib/python3*/lib-dynload/*.so")]
     native += [path for path in environment.site_packages.rglob("*.so*") if path.is_file()]
     linked = subprocess.run(["ldd", *native], capture_output=True, encoding="utf-8", check=False).stdout
@@ -101,7 +100,7 @@ def whole_image(environment, name, *, files=None, instructions=()):
             _write(Path(extra + path), Path(path).read_bytes())
         Path(extra, "tmp").chmod(0o1777)
         Path(extra).chmod(0o755)
-        unneeded = ["*/tensorflow/include", "*/lib/python3*/test", "*.a", "*.opt-?.pyc"]
+        unneeded = ["*/tensorflow/include", "*/lib/python3.?/test", "*.a", "*.opt-?.pyc"]
         command = ["tar", "-cP", *(f"--exclude={each}" for each in unneeded), *trees, "-C", extra, "."]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as tar:
             changes = [f'ENV PATH="{python.parent}:/usr/bin:/bin"', *instructions]
