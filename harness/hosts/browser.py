@@ -40,7 +40,7 @@ _SECONDS_TO_START = 300
 
 def find_browser() -> str:
     if chosen := os.environ.get(SETTING):
-        if found := shutil.which(Path(chosen).expanduser()):
+        if found := shutil.which(str(Path(chosen).expanduser())):
             return found
         raise Lacking(f"{SETTING} is {chosen!r}, which is not a program; point it at Chromium or Chrome")
     for name in (*_COMMANDS, *map(os.path.expandvars, _USUAL_PLACES.get(sys.platform, ()))):

@@ -1,10 +1,13 @@
 """A person captures from a profiler server with the viewer's Capture Profile dialog."""
 
+import shlex
+
 from harness.errors import BadInput
 from harness.hosts.local import free_port
 from harness.hosts.machine import Machine
 from harness.model import Ability, Cell, Option, Role
 from harness.run.context import Context
+from harness.run.registry import VIEWER_ARGS
 from harness.run.scenario import DURATION, Capture, Setup
 from harness.viewer.server import start_viewer
 from scenarios.common import KIT
@@ -41,7 +44,8 @@ class Dialog:
         server = context.probe(Role.TARGET, SERVER, {"port": port, "canary": context.canary}, env=no_gpu)
         server.wait_for("ready", context.deadline)
         client, log = context.host(Role.CLIENT), context.evidence / "client.log"
-        with start_viewer(client, context.logdir, log=log, deadline=context.deadline) as viewer:
+        args = shlex.split(context.options.get(VIEWER_ARGS.name, ""))
+        with start_viewer(client, context.logdir, args=args, log=log, deadline=context.deadline) as viewer:
             context.facts["client"] = capture_with_dialog(context, viewer, f"localhost:{port}")
         if server.process.poll() is not None:
             server.process.blame_machine()

@@ -60,18 +60,21 @@ def _fill_in(tab: Tab, address: str, seconds: float) -> None:
 
 def _capture(tab: Tab, deadline: Deadline) -> str:
     button = tab.root.locator("mat-dialog-container").get_by_role("button", name=_CAPTURE)
-    snackbar = tab.root.locator("simple-snack-bar").first
+    snackbar = tab.root.locator("simple-snack-bar > *").first
     asked: list[str] = []
     said: list[str] = []
     tab.page.on("request", lambda request: asked.append(request.url) if "capture_profile" in request.url else None)
     if not tab.click(button, Deadline(_SECONDS_TO_REACT)):
         _give_up(tab, "the dialog's Capture button cannot be clicked")
-    if not tab.succeeds(lambda ms: said.append(snackbar.inner_text(timeout=ms)), deadline):
+    react = Deadline(_SECONDS_TO_REACT)
+    if not tab.succeeds(
+        lambda ms: said.append(snackbar.inner_text(timeout=ms)), deadline, unless=lambda: not asked and react.passed()
+    ):
         if tab.viewer.process.poll() is not None:  # A client may end in any way: the logdir decides.
             return tab.account("no answer")
         _give_up(tab, "hung: the capture never ended" if asked else "the dialog's Capture button does nothing")
     tab.screenshot("snackbar")
-    return one_line(said[0].strip().removesuffix("Close"))
+    return one_line(said[0])
 
 
 def _give_up(tab: Tab, what: str) -> NoReturn:

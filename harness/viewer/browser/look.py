@@ -1,6 +1,7 @@
 """The browser check: does the Profile tab show anything, and does its trace viewer draw the trace?"""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from playwright.sync_api import Error, Frame
@@ -17,9 +18,9 @@ _TRACE_TOOL = re.compile(r"trace.viewer", re.IGNORECASE)
 _RUNS, _TOOLS = 0, 1
 """The places of the two lists in the side bar."""
 _SECONDS_TO_REACT = 30
-# Each row of a drawn trace has a heading. The page's polyfills break Playwright's own selectors.
+# A drawn trace has a bar for each process. The page's polyfills break Playwright's own selectors.
 _HAS_ROWS = """() => {
-  const search = (node) => node.localName === "tr-ui-heading"
+  const search = (node) => node.classList?.contains("process-track-name")
     || [...(node.children || []), ...(node.shadowRoot ? [node.shadowRoot] : [])].some(search);
   return search(document.documentElement);
 }"""
@@ -35,8 +36,9 @@ def look(viewer: Viewer, run: str, views: dict[str, str], *, workdir: Path, evid
         if not loaded:
             tab.screenshot("profile-tab")
             raise unviewable(Stage.PLUGIN_LOAD, tab.account("the Profile tab stays blank"), "blank-page")
-        deadline = Deadline(timeout)
-        drawn = _choose_trace_viewer(tab, run) and tab.succeeds(lambda ms: _wait_for_rows(tab, ms), deadline)
+        drawn = _choose_trace_viewer(tab, run) and tab.succeeds(
+            partial(_wait_for_rows, tab), Deadline(timeout), unless=lambda: bool(tab.errors) and tab.is_idle()
+        )
         tab.screenshot("trace-viewer")
         if not drawn:
             raise unviewable(Stage.TRACE_DATA, tab.account("the trace viewer stays blank"), "blank-page")
@@ -49,7 +51,6 @@ def _choose_trace_viewer(tab: Tab, run: str) -> bool:
         return False
     if not lists.count():  # The page inside TensorBoard 2.1 and older opens the trace viewer by itself.
         return True
-    tab.errors.clear()
     for place, name in ((_RUNS, re.compile(rf"^\s*{re.escape(run)}\s*$".replace("/", r"\/"))), (_TOOLS, _TRACE_TOOL)):
         filled = lists.nth(place).locator(".mat-select-value-text, .mat-mdc-select-value-text")
         if not tab.shows(filled, deadline):
@@ -58,6 +59,7 @@ def _choose_trace_viewer(tab: Tab, run: str) -> bool:
             option = tab.root.get_by_role("option").filter(has_text=name).first
             if not (tab.click(lists.nth(place), deadline) and tab.click(option, deadline)):
                 return False
+    tab.errors.clear()  # Those of the overview, which was refused its data.
     return True
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, repeat
 from pathlib import Path
 
 from playwright.sync_api import ConsoleMessage, Error, FrameLocator, Locator, Page, Request, Route
@@ -22,7 +23,7 @@ _CONTROLS = re.compile(r"capture profile|\b(?:runs|sessions|tools)\b", re.IGNORE
 _SLICE_MS = 1000
 _SCREENSHOT_MS = 30_000
 _QUIET_SECONDS = 3
-"""A page that has been refused the loader, and has asked for nothing more for this long, has given up."""
+"""Longer than any release's page waits for the chart loader before it goes on without."""
 _KEPT_ERRORS = 100
 
 
@@ -54,7 +55,7 @@ class Tab:
         controls = self.root.get_by_text(_CONTROLS).locator("visible=true").first
         for _ in range(2):
             self._visit()
-            if self.shows(controls, self._deadline, unless=self._has_given_up):
+            if self.shows(controls, self._deadline, unless=lambda: self._was_refused_loader and self.is_idle()):
                 return True
             if not self._was_refused_loader:
                 break
@@ -76,9 +77,11 @@ class Tab:
     def succeeds(self, step: Callable[[float], object], deadline: Deadline, unless: Callable[[], bool] = bool) -> bool:
         """Repeat `step`, which takes a limit in milliseconds, until it ends in time."""
 
+        slices = chain((_SLICE_MS, 2 * _SLICE_MS), repeat(4 * _SLICE_MS))  # A busy machine needs longer for one try.
+
         def attempt() -> bool | None:
             try:
-                step(_SLICE_MS)
+                step(next(slices))
             except NotYet:
                 return False if unless() or self.viewer.process.poll() is not None else None
             return True
@@ -87,6 +90,17 @@ class Tab:
             return deadline.wait_for(attempt, "the page", interval=0)
         except TimeUp:
             return False
+
+    def is_idle(self) -> bool:
+        """Whether the page waits for nothing, has asked for nothing lately, and is not busy with what it has."""
+        if self._pending or not self._quiet.passed():
+            return False
+        try:
+            self.page.wait_for_function("() => true", timeout=_SLICE_MS)
+        except NotYet:
+            self._quiet = Deadline(_QUIET_SECONDS)
+            return False
+        return not self._pending
 
     def screenshot(self, name: str) -> None:
         with suppress(Error):  # A page that hangs cannot be drawn.
@@ -109,15 +123,13 @@ class Tab:
     def _visit(self) -> None:
         url = self.viewer.url + ("/" if self.viewer.standalone else "/#profile")
         self.errors.clear()
+        self._pending.clear()
         self._console.write(f"-- opening {url}\n".encode())
         with suppress(NotYet):
             if self.page.url == "about:blank":
                 self.page.goto(url, wait_until="commit")
             else:
                 self.page.reload(wait_until="commit")
-
-    def _has_given_up(self) -> bool:
-        return self._was_refused_loader and not self._pending and self._quiet.passed()
 
     def _answer_outside(self, route: Route) -> None:
         is_loader = route.request.url.endswith(_CHART_LOADER)

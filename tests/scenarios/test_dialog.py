@@ -1,0 +1,37 @@
+import pytest
+
+from harness.errors import BadInput, Finding
+from harness.hosts.machine import Machine
+from harness.model import Ability, Cell, Role, Stack
+from scenarios.dialog import SCENARIO
+from scenarios.dialog.steps import without_localize
+
+
+def plan(fault="none", **stacks):
+    roles = {role: stacks.get(role, Stack(name="tf")) for role in Role}
+    return SCENARIO.plan(Cell(id="x", scenario="dialog", options={"fault": fault}, stacks=roles), Machine())
+
+
+def test_a_browser_is_needed_and_always_looks():
+    assert (plan().needs, plan().browser) == ((Ability.BROWSER,), True)
+
+
+def test_only_an_injected_fault_is_labelled():
+    assert plan().injected is None
+    assert "$localize" in plan("localize").injected
+
+
+def test_an_image_cannot_share_the_loopback():
+    with pytest.raises(BadInput, match="target"):
+        plan(target=Stack(name="image", image="example:1"))
+
+
+def test_the_fault_takes_out_the_definition_and_leaves_angulars_complaint():
+    complaint = b"_global$1.$localize = _global$1.$localize || function () { throw 1; };"
+    assert without_localize(b"_global$2.$localize = $localize$1;" + complaint) == b"void 0;" + complaint
+
+
+def test_a_fault_that_cannot_be_put_in_is_not_passed_off_as_survived():
+    with pytest.raises(Finding) as failure:
+        without_localize(b"let bundle;")
+    assert failure.value.outcome.verdict == "unsupported"
