@@ -24,6 +24,8 @@ _NO_TOOLS = re.compile(
     re.MULTILINE,
 )
 _OTHER_SYSTEM = re.compile(r"built wheel `([\w.]+)-[^`]*` is not compatible with the target")
+_NAME = r"([a-z](?:[\w.-]*\w)?)"
+_SCARCE = re.compile(rf"(?:versions? of|only(?! the )) {_NAME}|(?<!\S){_NAME}\S* (?:was not found|has no)")
 _EXCEPTION = re.compile(r"^\s*((?:[\w.]*(?:Error|Exception)|(?:fatal )?error)\b.*)$", re.MULTILINE)
 
 
@@ -47,10 +49,8 @@ def failure_of(code: int, output: str, stage: Stage) -> ProfmatrixError:
 
 def packages_in(explanation: str) -> list[str]:
     """The packages that the resolver found too few releases of."""
-    lacking = (
-        r"(?:no versions? of|only|all versions of) ([a-z0-9][\w.-]*)|([a-z0-9][\w.-]*)\S* (?:was not found|has no)"
-    )
-    return list(dict.fromkeys(first or second for first, second in re.findall(lacking, explanation)))
+    pairs = _SCARCE.findall(" ".join(explanation.partition("hint:")[0].split()))
+    return list(dict.fromkeys(first or second for first, second in pairs))
 
 
 def _build_failure(output: str, stage: Stage) -> ProfmatrixError:

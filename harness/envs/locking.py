@@ -1,6 +1,8 @@
 """Locks between threads and between runs. The system frees a file lock when its holder is killed."""
 
 import contextlib
+import secrets
+import shutil
 import threading
 from collections.abc import Hashable, Iterator
 from pathlib import Path
@@ -19,6 +21,30 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
         yield lock.is_locked
     finally:
         lock.release()
+
+
+@contextlib.contextmanager
+def work_folder(parent: Path) -> Iterator[Path]:
+    """A private folder that is removed afterwards, along with those that killed runs left."""
+    for left in parent.glob("[0-9a-f]" * 20):
+        with locked(left.with_suffix(".lock"), wait=False) as abandoned:
+            if abandoned:
+                shutil.rmtree(left, ignore_errors=True)
+        if abandoned:
+            remove_lock(left.with_suffix(".lock"))
+    folder = parent / secrets.token_hex(10)
+    with contextlib.ExitStack() as held:
+        held.callback(remove_lock, folder.with_suffix(".lock"))
+        held.enter_context(locked(folder.with_suffix(".lock")))
+        held.callback(shutil.rmtree, folder, ignore_errors=True)
+        folder.mkdir(mode=0o700)
+        yield folder
+
+
+def remove_lock(path: Path) -> None:
+    """Only for a lock whose name is never used again."""
+    with contextlib.suppress(OSError):  # Windows refuses while another run has it open.
+        path.unlink()
 
 
 class Turns:

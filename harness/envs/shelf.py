@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.envs.locking import locked
+from harness.envs.locking import locked, remove_lock
 from harness.envs.records import read_record, stamp_of, write_record
 
 _FOLDER = re.compile(r"([0-9a-f]{20})-[0-9a-f]{8}")
@@ -55,7 +55,7 @@ class Shelf:
                 built = self.find(key)
                 if not built or not usable(built.root):
                     built = self._build(key, build)
-                held.callback(_unlink, lease)
+                held.callback(remove_lock, lease)
                 held.enter_context(locked(lease))
                 os.utime(self._note(key))
             yield built
@@ -89,7 +89,7 @@ class Shelf:
             with locked(lease, wait=False) as abandoned:
                 if not abandoned:
                     return True
-            _unlink(lease)
+            remove_lock(lease)
         return False
 
     def _build(self, key: str, build: Callable[[Path], int]) -> Built:
@@ -115,8 +115,3 @@ class Shelf:
 
     def _note(self, key: str) -> Path:
         return self._folder / f"{key}.json"
-
-
-def _unlink(path: Path) -> None:
-    with contextlib.suppress(OSError):  # Windows refuses while another run has it open.
-        path.unlink()

@@ -31,7 +31,7 @@ class EnvStore:
         self._children = Children()
         index = Index(cache)
         interpreters, builds = Interpreters(cache, self._children), Builds(cache, index)
-        self._uv = Uv(index, self._children)
+        self._uv = Uv(cache, index, self._children)
         self._resolutions = Resolutions(cache, index, interpreters, builds, self._uv)
         self._installer = Installer(interpreters, builds, self._uv)
         self._shelf = Shelf(cache)

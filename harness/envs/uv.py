@@ -5,7 +5,6 @@ import html
 import json
 import os
 import re
-import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -15,6 +14,7 @@ from urllib.parse import quote
 
 from harness.envs.children import Children
 from harness.envs.failures import failure_of
+from harness.envs.locking import work_folder
 from harness.envs.releases import Index
 from harness.envs.sources import Source
 from harness.errors import MachineError
@@ -57,7 +57,8 @@ class Wishes:
 
 
 class Uv:
-    def __init__(self, index: Index, children: Children) -> None:
+    def __init__(self, cache: Path, index: Index, children: Children) -> None:
+        self._work = cache / "work"
         self._index = index
         self._children = children
 
@@ -116,8 +117,7 @@ class Uv:
     @contextlib.contextmanager
     def _workplace(self, aim: Aim, files: Mapping[str, Sequence[str]]) -> Iterator[tuple[Path, list[str]]]:
         """A private folder with the input files, and the options that apply the aim."""
-        with tempfile.TemporaryDirectory(prefix="profmatrix-uv-", ignore_cleanup_errors=True) as name:
-            folder = Path(name)
+        with work_folder(self._work) as folder:
             for stem, lines in files.items():
                 (folder / f"{stem}.txt").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
             (folder / "uv.toml").write_text(self._configuration(), encoding="utf-8")

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.envs.failures import failure_of
+from harness.envs.failures import failure_of, packages_in
 from harness.errors import Finding, Lacking, MachineError
 from harness.model import Stage
 
@@ -28,3 +28,12 @@ BUILD = "error: Failed to build `a==1`\n  cause: The build backend returned an e
 )
 def test_only_positive_evidence_makes_a_no(code, output, kind):
     assert type(failure_of(code, output, Stage.INSTALL)) is kind
+
+
+def test_the_packages_that_a_proof_found_too_few_releases_of():
+    proof = (
+        "Because only the following versions of a-b are available:\n  a-b<=1.0\n and only c<2 is available, "
+        "d==1.0 has no publish time, e was not found in the package registry and there are no versions of f.\n"
+        "hint: the index has no more"
+    )
+    assert packages_in(proof) == ["a-b", "c", "d", "e", "f"]

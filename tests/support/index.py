@@ -12,6 +12,7 @@ import html
 import io
 import json
 import os
+import shutil
 import sys
 import tarfile
 import threading
@@ -23,6 +24,7 @@ from pathlib import Path
 import pytest
 
 from harness.envs import web
+from harness.files import cache_folder
 from harness.model import Stack
 
 PYTHON = f"3.{sys.version_info.minor}"
@@ -135,7 +137,7 @@ def index(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("index")
     served = LocalIndex(folder / "files")
     for name in list(os.environ):
-        if name.startswith(("UV_", "PIP_", "SSL_CERT_DIR")) or name.upper().endswith("_PROXY"):
+        if name.startswith(("UV_", "PIP_", "SSL_CERT_")) or name.upper().endswith(("_PROXY", "_CA_BUNDLE")):
             monkeypatch.delenv(name)
     settings = {
         "UV_DEFAULT_INDEX": served.url,
@@ -148,8 +150,21 @@ def index(tmp_path_factory, monkeypatch):
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(web, "PAUSES", (0.0,))
+    # Looking at interpreters is most of a test's time, so each test starts with what the first ones found.
+    seen = tmp_path_factory.getbasetemp() / "interpreters-seen"
+    caches = {"ours": cache_folder(), "uv": folder / "uv"}
+    for name, cache in caches.items():
+        _copy_interpreters(seen / name, cache)
     yield served
     served.close()
+    for name, cache in caches.items():
+        if not (seen / name).exists():
+            _copy_interpreters(cache, seen / name)
+
+
+def _copy_interpreters(source, destination):
+    for each in source.glob("interpreter*"):
+        shutil.copytree(each, destination / each.name, dirs_exist_ok=True)
 
 
 class _Handler(BaseHTTPRequestHandler):
