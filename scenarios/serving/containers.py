@@ -54,17 +54,12 @@ class Containers:
         )
         container = self._keep(Container(image, launch, name="the server", log=self._context.evidence / "server.log"))
         relays = {name: self._keep(Relay(container.id, BASH_BRIDGE, port)) for name, port in PORTS.items()}
-
-        def blame_route() -> None:
-            for relay in relays.values():
-                relay.blame_machine()
-
+        container.relays = relays.values()
         return Server(
             process=container,
             ports={name: relay.port for name, relay in relays.items()},
             logdir_mount=logdir,
             copy_own_files=container.copy_added,
-            blame_route=blame_route,
         )
 
     def client_host(self) -> Host:

@@ -35,26 +35,19 @@ class Server:
     logdir_mount: Mount | None = None
     copy_own_files: Callable[[str, Path], bool] = lambda folder, destination: False
     """Copies out what it wrote under a folder that only it can see, and says whether there was anything."""
-    blame_route: Callable[[], None] = lambda: None
-    """Raises MachineError if the way to its ports has failed."""
-
-    def blame_machine(self) -> None:
-        self.process.blame_machine()
-        if self.process.poll() is None:
-            self.blame_route()
 
     def wait_until_ready(self, deadline: Deadline) -> None:
         try:
             deadline.wait_for(lambda: self._is_ready(deadline) or None, "the model to be ready", interval=0.1)
         except TimeUp as late:
-            self.blame_machine()
+            self.process.blame_machine()
             raise TimeUp(f"the server did not report the model ready on REST port {PORTS['rest']}: {late}") from late
 
     def _is_ready(self, deadline: Deadline) -> bool:
         ended = self.process.poll() is not None
         # Serving tries a model again for five minutes before it exits, so its log is the first to tell.
         if (failure := _LOAD_FAILURE.search(self.process.output())) or ended:
-            self.blame_machine()
+            self.process.blame_machine()
             if failure:
                 raise Finding(Verdict.CRASHED, Stage.CAPTURE, one_line(failure[0]), reason="model-not-loaded")
             raise Finding(Verdict.CRASHED, Stage.CAPTURE, self.process.last_words(), reason="died")

@@ -112,7 +112,7 @@ def _start_traffic(traffic: Traffic, scene: Scene, deadline: Deadline) -> None:
         return
     if refusal.status is None:
         _let_die(scene.server)
-    scene.server.blame_machine()
+    scene.server.process.blame_machine()
     if scene.server.process.poll() is not None:
         raise Finding(Verdict.CRASHED, Stage.CAPTURE, scene.server.process.last_words(), reason="died")
     if scene.model.own and refusal.status == 400:
@@ -125,7 +125,7 @@ def _request_capture(context: Context, scene: Scene) -> str:
     try:
         return request_capture(scene.client, scene.address, seconds=seconds, deadline=context.deadline)
     except TimeUp as late:
-        scene.server.blame_machine()
+        scene.server.process.blame_machine()
         scene.client.process.blame_machine()
         if scene.aimed_at == scene.client.local_port:
             raise TimeUp(f"TensorBoard was aimed at its own port, and gave {late}") from late
@@ -137,7 +137,7 @@ def _observe(context: Context, scene: Scene, exchange: Exchange, on_disk: Inspec
     listener = _knock(scene)
     if exchange.refusal:
         _let_die(server)
-    server.blame_machine()
+    server.process.blame_machine()
     scene.client.process.blame_machine()
     wrote = server.copy_own_files(str(context.logdir), stranded)
     return Observed(

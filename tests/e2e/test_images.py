@@ -14,6 +14,7 @@ from harness.errors import MachineError
 from harness.files import cache_folder
 from harness.hosts.deadline import Deadline
 from harness.hosts.docker.host import ImageHost
+from harness.hosts.docker.relay import Relay
 from harness.hosts.docker.sweep import remove_leftovers
 from harness.hosts.variables import OWNER
 from harness.matrix.words import parse_stack
@@ -120,6 +121,16 @@ def test_a_port_is_reached_and_a_long_reply_arrives_whole(host):
     Deadline(120).wait_for(lambda: server.output() or None, "the server")
     with socket.create_connection(("127.0.0.1", host.reach(7000))) as caller, caller.makefile("rb") as reply:
         assert reply.read() == bytes(10**7)
+
+
+def test_a_bridge_that_cannot_start_is_not_the_servers_fault(host):
+    server = start(host, "import signal; signal.pause()")
+    with Relay(server.id, ["no-such-shell"], 7000) as relay:
+        server.relays = [relay]
+        with socket.create_connection(("127.0.0.1", relay.port)) as caller:
+            assert caller.recv(1) == b""
+    with pytest.raises(MachineError, match="no-such-shell"):
+        server.blame_machine()
 
 
 def test_a_sweep_gives_back_the_folders_that_root_made(host):

@@ -6,7 +6,7 @@ import socket
 import tarfile
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -18,6 +18,7 @@ from docker.types import Mount as EngineMount
 
 from harness.errors import MachineError
 from harness.hosts.docker.engine import FAULTS, claim, engine_call, explain, fresh_name
+from harness.hosts.docker.relay import Relay
 from harness.hosts.docker.streams import read_frames, take_socket
 from harness.hosts.docker.sweep import remove_container, remove_network
 from harness.hosts.process import Process
@@ -65,6 +66,8 @@ class Container(Process):
 
     def __init__(self, image: Image, launch: Launch, *, name: str, log: Path) -> None:
         super().__init__(name, log)
+        self.relays: Collection[Relay] = ()
+        """Those that lead to it, whose failure would look like its own."""
         self._code: int | None = None
         self._lost: str | None = None
         self._removed = False
@@ -83,6 +86,12 @@ class Container(Process):
         if self._lost and not self._removed:
             raise MachineError(f"the container engine lost {self.name}: {self._lost}")
         return self._code
+
+    def blame_machine(self) -> None:
+        super().blame_machine()
+        for relay in self.relays:
+            if relay.failure and self.poll() is None:
+                raise relay.failure
 
     def stop(self) -> None:
         self._ended_by_us = self._ended_by_us or self._code is None

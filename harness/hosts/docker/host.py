@@ -62,7 +62,9 @@ class ImageHost:
             network=f"container:{base.keeper.id}",
             gpus=can_pass_gpus(),
         )
-        return self._cleanup.enter_context(Container(base.image, launch, name=name, log=log))
+        container = self._cleanup.enter_context(Container(base.image, launch, name=name, log=log))
+        container.relays = self._relays.values()
+        return container
 
     def path(self, path: Path) -> str:
         return str(path)

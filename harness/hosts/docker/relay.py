@@ -43,6 +43,8 @@ threading.Thread(target=copy, args=(lambda: os.read(0, 65536), peer.sendall)).st
 out = os.fdopen(1, "wb")
 copy(lambda: peer.recv(65536), lambda chunk: (out.write(chunk), out.flush()))
 """
+_NOT_STARTED = b"OCI runtime exec failed"
+"""The engine reports a bridge that it could not start as if it were the bridge's output."""
 
 BASH_BRIDGE = ("bash", "-c", _BASH)
 
@@ -57,15 +59,11 @@ class Relay:
     def __init__(self, container_id: str, bridge: Sequence[str], port: int) -> None:
         self._container_id = container_id
         self._command = [*bridge, str(port)]
-        self._failure: MachineError | None = None
+        self.failure: MachineError | None = None
+        """Set once the engine has dropped a connection."""
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port: int = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
-
-    def blame_machine(self) -> None:
-        """Raise MachineError if the engine dropped a connection. Call it only while the container runs."""
-        if self._failure:
-            raise self._failure
 
     def close(self) -> None:
         _hang_up(self._listener)
@@ -88,13 +86,24 @@ class Relay:
             try:
                 bridge = self._open_bridge()
             except MachineError as failure:
-                self._failure = failure
+                self.failure = failure
                 return
             with bridge:
                 inward = threading.Thread(target=_copy_in, args=(caller, bridge), daemon=True)
                 inward.start()
-                _copy_out(bridge, caller)
+                self._copy_out(bridge, caller)
                 inward.join()
+
+    def _copy_out(self, bridge: socket.socket, caller: socket.socket) -> None:
+        with contextlib.suppress(OSError):
+            for stream, chunk in read_frames(bridge):
+                if chunk.startswith(_NOT_STARTED):
+                    self.failure = MachineError(
+                        f"could not reach a container: {chunk.decode(errors='replace').strip()}"
+                    )
+                elif stream == STDOUT:
+                    caller.sendall(chunk)
+        _hang_up(caller)
 
     def _open_bridge(self) -> socket.socket:
         with engine_call("reach a port in a container") as engine:
@@ -109,14 +118,6 @@ def _copy_in(caller: socket.socket, bridge: socket.socket) -> None:
             bridge.sendall(chunk)
     with contextlib.suppress(OSError):
         bridge.shutdown(socket.SHUT_WR)
-
-
-def _copy_out(bridge: socket.socket, caller: socket.socket) -> None:
-    with contextlib.suppress(OSError):
-        for stream, chunk in read_frames(bridge):
-            if stream == STDOUT:
-                caller.sendall(chunk)
-    _hang_up(caller)
 
 
 def _hang_up(connection: socket.socket) -> None:

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from harness.errors import MachineError
 from harness.hosts.docker.relay import BASH_BRIDGE, Relay, python_bridge
 from tests.support.containers import needs_unix
 
@@ -35,5 +34,4 @@ def test_a_connection_that_the_engine_drops_is_the_machines_fault(engine):
     engine.replies["POST /containers/c/exec"] = (500, {"message": "cannot fork"})
     with Relay("c", BASH_BRIDGE, 8500) as relay, socket.create_connection(("127.0.0.1", relay.port)) as caller:
         assert caller.recv(1) == b""
-        with pytest.raises(MachineError, match="cannot fork"):
-            relay.blame_machine()
+        assert "cannot fork" in str(relay.failure)
