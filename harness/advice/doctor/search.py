@@ -1,0 +1,171 @@
+"""Searches for the smallest change that makes every test real, trying each in a scratch copy."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from harness.advice.doctor.checks import Check, Test
+from harness.advice.doctor.workshop import Change, Plan, Workshop
+from harness.errors import Finding, Lacking, MachineError, TimeUp
+from harness.model import Stack, Verdict
+from harness.results.labels import describe_outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    plan: Plan
+    check: Check
+    """The first that failed, or else the last."""
+    reach: tuple[int, int]
+    """How many tests it passed before that one, and how many stages of it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fix:
+    requirements: tuple[str, ...] = ()
+    verified: bool = False
+    """Whether exactly this change ran in a scratch copy, and was real."""
+    python: str | None = None
+    """Set where it takes a new environment."""
+    removed: tuple[str, ...] = ()
+    note: str = ""
+    trials: tuple[Trial, ...] = ()
+
+
+class Search:
+    def __init__(
+        self,
+        workshop: Workshop,
+        tests: Sequence[Test],
+        ideas: Callable[[Plan, Check], Iterable[Change]],
+        *,
+        seconds: float,
+        report: Callable[[str], None],
+    ) -> None:
+        """The first of `tests` is the one that the user's environment failed."""
+        self._workshop = workshop
+        self._tests = tests
+        self._ideas = ideas
+        self._seconds = seconds
+        self._end = time.monotonic() + seconds
+        self._report = report
+        self._trials: dict[object, Trial] = {}
+
+    def run(self, original: Check) -> Fix:
+        try:
+            copy = self._measure(self._workshop.copy)
+            note = _unlike(copy, original) or self._climb(copy)
+        except TimeUp:
+            note = f"The search stopped at its time budget of {self._seconds:g} s; --time-budget gives it more."
+        except (Finding, Lacking) as refusal:
+            note = f"Your versions cannot be installed in a scratch copy: {refusal}"
+        except MachineError as error:
+            note = f"The search stopped: {error}"
+        trials = tuple(self._trials.values())
+        if not (real := [trial.plan for trial in trials[1:] if trial.check.passed]):
+            return Fix(note=note, trials=trials)
+        plan = min(real, key=_size)
+        python = plan.python if plan.python != self._workshop.copy.python else None
+        note = note and f"A smaller change may also do. {note}"
+        return Fix(
+            requirements=plan.requirements, verified=True, python=python, removed=plan.removed, note=note, trials=trials
+        )
+
+    def _climb(self, base: Trial) -> str:
+        """One fault can hide the next, so a change that gets further is kept, and the search goes on from there."""
+        while not base.check.passed:
+            tried = (self._try(base.plan.change.then(idea)) for idea in self._ideas(base.plan, base.check))
+            if not (better := next((trial for trial in tried if trial and trial.reach > base.reach), None)):
+                return self._why_none()
+            base = self._shrink(better)
+        return ""
+
+    def _shrink(self, best: Trial) -> Trial:
+        """Drops the pins that it gets as far without, half at a time. The likeliest come first."""
+        change = best.plan.change
+
+        def is_enough(pins: tuple[str, ...]) -> bool:
+            nonlocal best
+            trial = self._try(replace(change, pins=pins))
+            if not trial or trial.reach < best.reach:
+                return False
+            if trial.reach > best.reach or _size(trial.plan) <= _size(best.plan):
+                best = trial
+            return True
+
+        def needed(kept: tuple[str, ...], rest: tuple[str, ...]) -> tuple[str, ...]:
+            if len(rest) <= 1:
+                return rest
+            first, second = rest[: len(rest) // 2], rest[len(rest) // 2 :]
+            if is_enough(kept + first):
+                return needed(kept, first)
+            second = needed(kept + first, second)
+            return second if is_enough(kept + second) else needed(kept + second, first) + second
+
+        is_enough(needed((), change.pins))
+        return best
+
+    def _try(self, change: Change) -> Trial | None:
+        """None for a change that cannot be installed."""
+        self._tick()
+        try:
+            return self._measure(self._workshop.plan(change) if change != Change() else self._workshop.copy)
+        except (Finding, Lacking):
+            return None
+
+    def _measure(self, plan: Plan) -> Trial:
+        key = plan.python, frozenset(plan.packages.items())
+        if key not in self._trials:
+            stack = self._workshop.stack(plan.python, plan.packages)
+            self._report(f"Trying {in_words(plan)}")
+            self._trials[key] = trial = self._run_tests(plan, stack)
+            self._report(f"  {describe_outcome(trial.check.outcome)}")
+        elif _size(plan) < _size(self._trials[key].plan):
+            self._trials[key] = replace(self._trials[key], plan=plan)
+        return self._trials[key]
+
+    def _run_tests(self, plan: Plan, stack: Stack) -> Trial:
+        checks = ((place, test(stack, self._tick)) for place, test in enumerate(self._tests))
+        for place, check in checks:
+            if not check.passed or place == len(self._tests) - 1:
+                break
+        return Trial(plan=plan, check=check, reach=(place, check.reach) if check.outcome.verdict.measured else (-1, 0))
+
+    def _why_none(self) -> str:
+        trials = list(self._trials.values())[1:]
+        errors = [trial.check.outcome.detail for trial in trials if trial.check.outcome.verdict is Verdict.ERROR]
+        unjudged = f" {len(errors)} could not be judged: {errors[-1]}" if errors else ""
+        return f"No change that was tried gave a real trace ({len(trials)} tried).{unjudged}"
+
+    def _tick(self) -> None:
+        if time.monotonic() > self._end:
+            raise TimeUp("the time budget is spent")
+
+
+def in_words(plan: Plan) -> str:
+    if plan.change == Change():
+        return "a scratch copy of your environment"
+    more = f" and {len(plan.requirements) - 4} more" if plan.requirements[5:] else ""
+    pins = " ".join(plan.requirements[: 4 if more else None]) + more
+    return f"{pins} on Python {plan.python}" if plan.change.python else pins
+
+
+def _size(plan: Plan) -> tuple[int, int]:
+    return len(plan.requirements), len(plan.change.pins)
+
+
+def _unlike(copy: Trial, original: Check) -> str | None:
+    """Why the copy cannot stand for the user's environment. A fix for another failure would prove nothing."""
+    theirs, ours = original.outcome, copy.check.outcome
+    if not ours.verdict.measured:
+        return f"The scratch copy could not be judged: {ours.detail}"
+    if copy.check.passed:
+        return (
+            "A fresh install of the same versions works, so the fault is in your copy of them or in another package."
+            " Reinstall them, or make a new environment."
+        )
+    if copy.reach[0] or (ours.verdict, ours.stage, ours.reason) != (theirs.verdict, theirs.stage, theirs.reason):
+        return (
+            f"A scratch copy fails in another way, {describe_outcome(ours)}: {ours.detail}. So no fix can be verified."
+        )
+    return None

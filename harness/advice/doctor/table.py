@@ -1,0 +1,22 @@
+"""The published table, as it ships with the package."""
+
+from pathlib import Path
+
+import harness
+from harness.errors import BadInput
+from harness.model import Results
+from harness.results.file import read_results
+
+_PACKAGE = Path(harness.__file__).parent
+PLACES = (_PACKAGE / "data" / "results.json", _PACKAGE.parent / "reports" / "results.json")
+"""In a wheel, and in a checkout."""
+
+
+def published_table() -> Results:
+    """With no table that can be read, there is only less advice."""
+    for place in PLACES:
+        try:
+            return read_results(place)
+        except BadInput:
+            continue
+    return Results(cells=())
