@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from harness.cli.progress import show_progress
+from harness.cli.terminal import note
 from harness.model import Cell, Results
 from harness.run.engine import run_cells
 from harness.run.settings import Settings, default_jobs
@@ -17,6 +18,15 @@ def add_running_arguments(parser: argparse.ArgumentParser) -> None:
 def run_with_progress(cells: Sequence[Cell], settings: Settings) -> Results:
     with show_progress(len(cells)) as progress:
         return run_cells(cells, settings, progress.finished, progress.busy)
+
+
+def run_on_scheduler(address: str, cells: Sequence[Cell], settings: Settings, jobs: int | None) -> Results:
+    from harness.run.cluster.engine import run_on_cluster
+
+    with show_progress(len(cells)) as progress:
+        return run_on_cluster(
+            address, cells, settings, jobs=jobs, on_result=progress.finished, on_activity=progress.busy, warn=note
+        )
 
 
 def _count(text: str) -> int:

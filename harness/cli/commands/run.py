@@ -1,20 +1,21 @@
 """`profmatrix run`: a suite."""
 
 import argparse
+import re
 from pathlib import Path
 
-from harness.cli.running import add_running_arguments, run_with_progress
+from harness.cli.running import add_running_arguments, run_on_scheduler, run_with_progress
 from harness.cli.selection import add_selection_arguments, select_cells
 from harness.cli.summary import show_comparison
 from harness.cli.terminal import note, say
 from harness.cli.verdicts import show_table
-from harness.envs.budget import parse_size
+from harness.envs.sizes import parse_size
 from harness.model import Results
 from harness.report.write import check_out, write_reports
 from harness.results.file import read_results
 from harness.results.gate import compare, planned_ids
 from harness.run.outputs import RESULTS_FILE
-from harness.run.settings import Settings
+from harness.run.settings import Settings, default_jobs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,13 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--baseline", type=Path, metavar="RESULTS", help="earlier results; a cell that was real there must stay real")
     add("--disk-budget", metavar="SIZE", help="for environments and their downloads, as in 20GB")
     add("--no-share", action="store_true", help="give every cell a capture and a viewer process of its own")
+    add("--scheduler", type=_address, metavar="ADDRESS", help="run on the workers of this dask.distributed scheduler")
+    parser.set_defaults(jobs=None)  # A scheduler's workers have cores of their own.
 
 
 def run(args: argparse.Namespace) -> int:
     selection = select_cells(args)
     settings = Settings(
         out=args.out,
-        jobs=args.jobs,
+        jobs=args.jobs or default_jobs(),
         fresh=args.fresh,
         share=not args.no_share,
         budget=parse_size(args.disk_budget) if args.disk_budget else None,
@@ -41,7 +44,10 @@ def run(args: argparse.Namespace) -> int:
     )
     check_out(args.out)
     try:
-        results = run_with_progress(selection.cells, settings)
+        if args.scheduler:
+            results = run_on_scheduler(args.scheduler, selection.cells, settings, args.jobs)
+        else:
+            results = run_with_progress(selection.cells, settings)
     except KeyboardInterrupt:
         _report_what_finished(args.out, settings.baseline)
         raise
@@ -51,6 +57,13 @@ def run(args: argparse.Namespace) -> int:
     comparison = compare(results, settings.baseline, scope=planned_ids(results) if _is_part(args, settings) else None)
     show_comparison(comparison)
     return comparison.exit_code
+
+
+def _address(text: str) -> str:
+    found = re.fullmatch(r"(?:\w+://)?[^\s/]+:(\d{1,5})(?:/\S*)?", text)
+    if not found or not 0 < int(found[1]) < 2**16:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an address such as tcp://HOST:8786")
+    return text
 
 
 def _is_part(args: argparse.Namespace, settings: Settings) -> bool:

@@ -1,0 +1,1 @@
+"""Finds the release of a package at which a cell's verdict changes."""

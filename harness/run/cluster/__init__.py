@@ -1,0 +1,1 @@
+"""Runs cells on the workers of a dask.distributed scheduler. Only `connection` and `agent` import Dask."""
