@@ -1,0 +1,1 @@
+"""The baselines. They use nothing of the harness, so that their verdicts are a second opinion."""
