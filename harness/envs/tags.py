@@ -1,11 +1,15 @@
 """Which Pythons there are, and which wheels fit them."""
 
 import functools
+import sysconfig
 from datetime import date
 
 from packaging import tags
 
 from harness.model import Platform
+
+# Before 3.12 its first use is not thread-safe, and both packaging's tags and the search for uv rely on it.
+sysconfig.get_config_vars()
 
 OLDEST_MINOR = 6
 
