@@ -7,6 +7,7 @@ file, since one capture's would count for all.
 """
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from harness.errors import MachineError
 from harness.viewer.request import ViewRequest
 
 _PROFILES = ("plugins", "profile")
+# What an earlier viewer left in a run would be served in place of what this one makes of the trace.
+_CACHE = re.compile(r"\.SSTABLE$|^\.cached_tools\.json$|^cache_version\.txt$|^ALL_HOSTS\.op_stats")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +51,7 @@ def can_share(request: ViewRequest) -> bool:
 
 
 def place(requests: Sequence[ViewRequest], logdir: Path) -> list[Placed]:
-    """Fill the empty `logdir`. One capture alone is copied exactly."""
+    """Fill the empty `logdir`. One capture alone keeps its layout and all its names."""
     try:
         if len(requests) == 1:
             return [_place(requests[0], logdir, "")]
@@ -85,7 +88,7 @@ def _copy(source: Path, copy: Path) -> set[PurePosixPath]:
     for path in _walk(source):
         if (source / path).is_dir():
             (copy / path).mkdir()
-        elif (source / path).is_file() and os.access(source / path, os.R_OK):
+        elif (source / path).is_file() and os.access(source / path, os.R_OK) and not _CACHE.search(path.name):
             shutil.copyfile(source / path, copy / path)
             if "tfevents" in path.name and (copy / path).stat().st_size:
                 event_folders.add(path.parent)

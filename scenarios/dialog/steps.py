@@ -15,7 +15,7 @@ from harness.viewer.server import PLUGIN, Viewer
 _OPEN = re.compile("capture profile", re.IGNORECASE)
 _CAPTURE = re.compile(r"^\s*capture\s*$", re.IGNORECASE)
 _DURATION = re.compile("duration", re.IGNORECASE)
-_DEFINES_LOCALIZE = re.compile(rb"[\w$]+\.\$localize ?= ?[\w$]+(?=[;,])")
+_DEFINES_LOCALIZE = re.compile(rb"\.\$localize ?= ?[\w$]+(?=[;,])")
 _SECONDS_TO_REACT = 10
 
 
@@ -39,7 +39,7 @@ def capture_with_dialog(context: Context, viewer: Viewer, address: str) -> str:
 
 def without_localize(script: bytes) -> bytes:
     """The bundle as the nightlies of spring 2021 had it."""
-    faulty, count = _DEFINES_LOCALIZE.subn(b"void 0", script)
+    faulty, count = _DEFINES_LOCALIZE.subn(b"", script)
     if not count:
         raise Finding(Verdict.UNSUPPORTED, Stage.CAPTURE, "this release's bundle.js defines no $localize to take out")
     return faulty

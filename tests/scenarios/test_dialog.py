@@ -28,10 +28,15 @@ def test_an_image_cannot_share_the_loopback():
 
 def test_the_fault_takes_out_the_definition_and_leaves_angulars_complaint():
     complaint = b"_global$1.$localize = _global$1.$localize || function () { throw 1; };"
-    assert without_localize(b"_global$2.$localize = $localize$1;" + complaint) == b"void 0;" + complaint
+    assert without_localize(b"_global$2.$localize = $localize$1;" + complaint) == b"_global$2;" + complaint
 
 
 def test_a_fault_that_cannot_be_put_in_is_not_passed_off_as_survived():
     with pytest.raises(Finding) as failure:
         without_localize(b"let bundle;")
     assert failure.value.outcome.verdict == "unsupported"
+
+
+def test_a_bundle_with_megabytes_of_source_map_is_searched_in_one_pass():
+    source_map = b"A" * 5_000_000
+    assert without_localize(source_map + b" global.$localize = x;") == source_map + b" global;"

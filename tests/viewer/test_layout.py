@@ -32,3 +32,11 @@ def test_link_loops_and_dangling_links_are_left_out(tmp_path):
     (request.logdir / "dangling").symlink_to(tmp_path / "gone")
     place([request], tmp_path / "logdir")
     assert [path.name for path in (tmp_path / "logdir").iterdir()] == ["plugins"]
+
+
+def test_an_earlier_viewers_caches_are_left_out(tmp_path):
+    request = capture(tmp_path, "one")
+    for name in ("host.SSTABLE", ".cached_tools.json"):
+        (request.logdir / request.run / name).write_bytes(b"stale")
+    place([request], tmp_path / "logdir")
+    assert [path.name for path in (tmp_path / "logdir" / request.run).iterdir()] == ["host.trace"]
