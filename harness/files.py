@@ -9,6 +9,9 @@ from pathlib import Path
 
 import platformdirs
 
+DRAFT = ".profmatrix.tmp"
+"""Ends the name of a file that is still being written. The writer's process id comes before it."""
+
 
 def cache_folder() -> Path:
     """Where environments and stored verdicts live."""
@@ -18,7 +21,7 @@ def cache_folder() -> Path:
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, so that a reader or a crash never meets half of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.{os.getpid()}{DRAFT}")
     try:
         draft.write_bytes(content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content)
         draft.replace(path)

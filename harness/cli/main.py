@@ -4,13 +4,13 @@ import argparse
 import importlib
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import TextIO
 
 from harness import __version__
 from harness.errors import Exit, ProfmatrixError
+from harness.hosts.program import interruptible, restart_in_utf8
 
 # Only the module of the chosen command is imported, which keeps `inspect` and `gate` quick to start.
 COMMANDS = {
@@ -30,10 +30,16 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        restart_in_utf8()
     _print_any_text()
-    previous = signal.signal(signal.SIGTERM, _interrupt)
+    with interruptible():
+        return _run(list(sys.argv[1:] if argv is None else argv))
+
+
+def _run(argv: list[str]) -> int:
     try:
-        args = _parse(list(sys.argv[1:] if argv is None else argv))
+        args = _parse(argv)
         code = int(args.run(args))
         sys.stdout.flush()
     except ProfmatrixError as error:
@@ -41,7 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted", Exit.NO_ANSWER)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
+        _discard(sys.stderr)
         return Exit.NO_ANSWER
     except (OSError, MemoryError) as error:
         return _fail(str(error) or "out of memory", Exit.NO_ANSWER)
@@ -49,8 +56,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python would exit with 1, which a gate would read as a finding.
         sys.excepthook(*sys.exc_info())
         return _fail("this is a fault in profmatrix; please report it with the traceback above", Exit.NO_ANSWER)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
     return code
 
 
@@ -77,10 +82,18 @@ def _print_any_text() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-def _interrupt(*_: object) -> NoReturn:
-    raise KeyboardInterrupt
-
-
 def _fail(message: str, code: Exit) -> int:
-    print(f"profmatrix: {message}", file=sys.stderr)
+    try:
+        print(f"profmatrix: {message}", file=sys.stderr, flush=True)
+    except OSError:  # The terminal has gone, or the log's disk is full.
+        _discard(sys.stderr)
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _discard(sys.stdout)
     return code
+
+
+def _discard(stream: TextIO) -> None:
+    """Python would try again to write what is left as it exits, and change the exit code."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

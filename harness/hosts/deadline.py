@@ -22,10 +22,11 @@ def usable_cores() -> int:
 def _crowding() -> float:
     """How many runnable tasks there are for each core."""
     try:
-        runnable = float(Path("/proc/loadavg").read_text().split()[3].split("/")[0]) - 1  # The reader is one of them.
+        tasks = Path("/proc/loadavg").read_text(encoding="ascii").split()[3]
+        runnable = float(tasks.split("/")[0]) - 1  # The reader is one of them.
     except (OSError, IndexError, ValueError):
         runnable = psutil.getloadavg()[0]
-    return runnable / (os.cpu_count() or 1)
+    return runnable / usable_cores()
 
 
 class Deadline:

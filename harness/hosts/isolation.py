@@ -26,9 +26,9 @@ def leave_network() -> bool:
     if unshare(_CLONE_NEWNET) != 0:
         if unshare(_CLONE_NEWUSER | _CLONE_NEWNET) != 0:
             return False
-        Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
-        Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+        Path("/proc/self/setgroups").write_bytes(b"deny")
+        Path("/proc/self/uid_map").write_bytes(b"%d %d 1" % (user, user))
+        Path("/proc/self/gid_map").write_bytes(b"%d %d 1" % (group, group))
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP_LOOPBACK_RUNNING))
     if unshare(_CLONE_NEWUTS) == 0:
@@ -44,4 +44,5 @@ def adopt_orphans() -> None:
 
 if __name__ == "__main__":
     # Trying is the only test, and a failed try can leave a process half moved, so Machine asks a throwaway process.
+    # Ubuntu's AppArmor, for one, lets it into a user namespace and then refuses all that it does there.
     sys.exit(0 if leave_network() else 1)

@@ -4,15 +4,18 @@ import contextlib
 import os
 import shutil
 import stat
+import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
 
-from harness.files import cache_folder
+from harness.files import DRAFT, cache_folder
 from harness.hosts.process import kill_all
 from harness.hosts.variables import OWNER
 
 _ENGINE_USED = "engine-used"
+_ROUNDS = 20
 
 
 def runs_folder() -> Path:
@@ -28,7 +31,11 @@ def note_engine_use() -> None:
 
 def sweep(owner: str) -> None:
     """`owner` is a run's id, or `RUN/JOB`."""
-    kill_all(process for process in psutil.process_iter() if _belongs(process, owner))
+    for _ in range(_ROUNDS):  # One of them may start another before it dies.
+        if not (alive := [process for process in psutil.process_iter() if _belongs(process, owner)]):
+            break
+        kill_all(alive)
+        time.sleep(0.05)
     if _engine_note(owner).exists():
         from harness.hosts.docker.sweep import remove_leftovers  # The docker package is slow to import.
 
@@ -47,6 +54,15 @@ def remove_folder(folder: Path) -> None:
                 if not path.is_symlink():
                     path.chmod(stat.S_IRWXU)
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_drafts(folders: Iterable[Path]) -> None:
+    """Remove the files that `write_atomically` was writing in these folders when its process was killed."""
+    for folder in folders:
+        with contextlib.suppress(OSError, ValueError, OverflowError):
+            for draft in folder.glob(f".*{DRAFT}"):
+                if not psutil.pid_exists(int(draft.name.removesuffix(DRAFT).rpartition(".")[2])):
+                    draft.unlink()
 
 
 def _engine_note(owner: str) -> Path:

@@ -1,5 +1,6 @@
 """Runs an environment directly on this machine."""
 
+import errno
 import os
 import site
 import socket
@@ -9,6 +10,8 @@ from pathlib import Path
 from harness.hosts.process import LocalProcess, Process
 from harness.hosts.variables import clean_variables
 from harness.model import Environment
+
+_OWN_ADDRESSES = ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET, ""), (socket.AF_INET6, "::1"))
 
 
 class LocalHost:
@@ -56,7 +59,15 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def is_listening(port: int) -> bool:
-    with socket.socket() as caller:
-        caller.settimeout(1)
-        return caller.connect_ex(("127.0.0.1", port)) == 0
+def is_taken(port: int) -> bool:
+    """Whether another program has the port. Binding tells, and sends that program nothing."""
+    for family, address in _OWN_ADDRESSES:
+        try:
+            with socket.socket(family) as trial:
+                # Past connections do not count. On Windows they never do, and this option would steal the port.
+                trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name != "nt")
+                trial.bind((address, port))
+        except OSError as refusal:
+            if refusal.errno in (errno.EADDRINUSE, errno.EACCES):
+                return True
+    return False

@@ -8,8 +8,9 @@ import sys
 from functools import cached_property
 from typing import Self
 
-from harness.errors import Lacking
+from harness.errors import Lacking, MachineError
 from harness.hosts import isolation
+from harness.hosts.process import OUTSIDE_SIGNALS
 from harness.model import Ability
 
 # Each function describes what it found in one line, or raises Lacking. They are imported only when a cell asks.
@@ -49,6 +50,8 @@ class Machine:
         if sys.platform != "linux":
             return False
         trial = subprocess.run([sys.executable, "-I", "-S", isolation.__file__], capture_output=True, check=False)
+        if -trial.returncode in OUTSIDE_SIGNALS:  # Taking that for a no would run everything with the network.
+            raise MachineError("the test for network namespaces was ended from outside")
         return trial.returncode == 0
 
     def surveyed(self) -> Self:

@@ -1,8 +1,10 @@
 """A child's output, bounded in memory and on disk, and the line in it that matters."""
 
+import os
 import re
 import threading
 from pathlib import Path
+from typing import IO
 
 KEPT_BYTES = 256 * 1024
 """From each end of the output."""
@@ -11,8 +13,10 @@ _ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 _EXCEPTION = re.compile(r"^(?:[A-Za-z_][\w.]*\.)?[A-Za-z_]\w*(?:Error|Exception|NotFound|Conflict)(?::|$)")
 _FATAL = re.compile(r"^F\d{4} |: F [\w/.]+:\d+\]|^Fatal Python error|^terminate called|Check failed|^(?i:error):")
 _MACHINE = re.compile(
-    r"No space left on device|Disk quota exceeded|Cannot allocate memory|^MemoryError|std::bad_alloc"
-    r"|Too many open files|can't start new thread|[Aa]ddress already in use",
+    r"No space left on device|Disk quota exceeded|not enough space on the disk|File too large|Input/output error"
+    r"|Cannot allocate memory|^[\w.]*MemoryError|std::bad_alloc|paging file is too small|failed to map segment"
+    r"|Too many open files|can't start new thread|pthread_create\S* failed|[Aa]ddress already in use"
+    r"|instructions, but these aren't available on your machine",
     re.MULTILINE,
 )
 
@@ -39,6 +43,18 @@ class BoundedLog:
             if (excess := len(self._tail) - KEPT_BYTES) > 0:
                 del self._tail[:excess]
                 self._dropped += excess
+
+    def follow(self, pipe: IO[bytes]) -> threading.Thread:
+        """Copy from `pipe` until it ends, and then close it."""
+
+        def copy() -> None:
+            with pipe:
+                while chunk := os.read(pipe.fileno(), 65536):
+                    self.write(chunk)
+
+        pump = threading.Thread(target=copy, daemon=True)
+        pump.start()
+        return pump
 
     def text(self) -> str:
         with self._guard:

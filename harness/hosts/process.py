@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -18,7 +17,7 @@ from harness.hosts.deadline import Deadline
 from harness.hosts.output import BoundedLog, decisive_line, machine_fault
 
 # Nothing under test sends these to itself: they come from the kernel's memory killer, an operator or a shutdown.
-_OUTSIDE_SIGNALS = {1: "SIGHUP", 2: "SIGINT", 9: "SIGKILL", 15: "SIGTERM", 25: "SIGXFSZ"}
+OUTSIDE_SIGNALS = {1: "SIGHUP", 2: "SIGINT", 9: "SIGKILL", 15: "SIGTERM", 25: "SIGXFSZ"}
 
 
 class Process(ABC):
@@ -52,8 +51,8 @@ class Process(ABC):
     def blame_machine(self) -> None:
         """Raise MachineError if the machine is why the program failed. Call it before giving a failure a verdict."""
         code = self.poll()
-        if code is not None and -code in _OUTSIDE_SIGNALS and not self._ended_by_us:
-            raise MachineError(f"{self.name} was ended from outside ({_OUTSIDE_SIGNALS[-code]}), perhaps for memory")
+        if code is not None and -code in OUTSIDE_SIGNALS and not self._ended_by_us:
+            raise MachineError(f"{self.name} was ended from outside ({OUTSIDE_SIGNALS[-code]}), perhaps for memory")
         if fault := machine_fault(self.output()) or self._log.failure:
             raise MachineError(f"{self.name} failed because of this machine: {fault}")
 
@@ -61,7 +60,8 @@ class Process(ABC):
         """One line on how the program ended."""
         code, line = self.poll(), decisive_line(self.output())
         if code is not None and code < 0:
-            return f"{self.name} died of {signal.Signals(-code).name}" + (f": {line}" if line else "")
+            how = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
+            return f"{self.name} died of {how}" + (f": {line}" if line else "")
         return line or f"{self.name} ended with code {code} and printed nothing"
 
     def __enter__(self) -> Self:
@@ -91,8 +91,8 @@ class LocalProcess(Process):
             raise MachineError(f"could not start {name}: {error}") from error
         self.pid = self._child.pid
         self._drained = False
-        self._pump = threading.Thread(target=self._copy_output, daemon=True)
-        self._pump.start()
+        assert self._child.stdout is not None
+        self._pump = self._log.follow(self._child.stdout)
 
     def poll(self) -> int | None:
         code = self._child.poll()
@@ -110,12 +110,6 @@ class LocalProcess(Process):
                 os.killpg(self.pid, signal.SIGKILL)
         self._child.wait()
         self.poll()
-
-    def _copy_output(self) -> None:
-        assert self._child.stdout is not None
-        with self._child.stdout as pipe:
-            while chunk := os.read(pipe.fileno(), 65536):
-                self._log.write(chunk)
 
 
 def descendants(pid: int) -> list[psutil.Process]:

@@ -6,23 +6,27 @@ happens when the harness is killed outright.
 
 import _thread
 import contextlib
+import faulthandler
 import os
 import pickle
+import queue
 import signal
 import subprocess
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NoReturn, TypeVar
 
-from harness.errors import MachineError, ProfmatrixError
+from harness.errors import MachineError, ProfmatrixError, TimeUp
+from harness.hosts.capacity import Allowance, go_first_if_memory_runs_out
 from harness.hosts.deadline import Deadline
 from harness.hosts.isolation import adopt_orphans, leave_network
 from harness.hosts.leftovers import sweep
-from harness.hosts.output import decisive_line
+from harness.hosts.output import BoundedLog, decisive_line
 from harness.hosts.process import descendants, kill_all
 from harness.hosts.variables import OWNER
 
@@ -30,6 +34,10 @@ T = TypeVar("T")
 
 GRACE = 3.0
 """Seconds that a stopped worker gets to clean up."""
+
+_WATCH_EVERY = 1.0
+_FROZEN_AFTER = 1800.0
+"""Seconds that native code may keep all of a worker's threads from running."""
 
 
 class Workers:
@@ -44,26 +52,19 @@ class Workers:
 
     def stream(self, work: Callable[[], Iterator[T]], folder: Path, *, limit: float, network: bool) -> Iterator[T]:
         """`work` must pickle. `limit` is a last resort, in seconds, above the limits that the work sets itself."""
-        owner, log = f"{self._owner}/{folder.name}", folder / "worker.log"
-        child = self._start(owner, log, isolated=self._namespaces and not network)
-        assert child.stdin is not None
-        assert child.stdout is not None
+        owner, allowance = f"{self._owner}/{folder.name}", Allowance(folder)
         finished = False
         try:
-            pickle.dump((work, limit), child.stdin)
-            child.stdin.flush()
-            while (message := pickle.load(child.stdout))[0] == "value":
-                yield message[1]
-            if message[0] == "raised":
-                raise message[1]
-            finished = True
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError) as error:
-            said = decisive_line(log.read_text(encoding="utf-8", errors="replace"))
-            raise MachineError(f"a worker of the harness died (code {child.wait()}) {said}".strip()) from error
+            with (
+                contextlib.closing(BoundedLog(folder / "worker.log")) as log,
+                self._child(owner, log, network) as child,
+            ):
+                finished = yield from _converse(child, (work, limit, allowance))
         finally:
-            self._reap(child)
             if not finished:
                 sweep(owner)
+        if not finished:
+            raise MachineError(f"a worker of the harness died (code {child.returncode}) {decisive_line(log.text())}")
 
     def stop(self) -> None:
         with self._guard:
@@ -71,22 +72,29 @@ class Workers:
             for child in self._running:
                 _close(child.stdin)
 
-    def _start(self, owner: str, log: Path, *, isolated: bool) -> "subprocess.Popen[bytes]":
+    @contextlib.contextmanager
+    def _child(self, owner: str, log: BoundedLog, network: bool) -> Iterator["subprocess.Popen[bytes]"]:
         variables = {**os.environ, OWNER: owner}
         variables.pop("PYTHONDONTWRITEBYTECODE", None)
-        with self._guard, log.open("wb") as errors:
+        with self._guard:
             if self.stopping.is_set():
                 raise MachineError("the run was stopped")
             child = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, "isolated" if isolated else "open"],
+                [sys.executable, "-P", "-m", __name__, "isolated" if self._namespaces and not network else "open"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=errors,
+                stderr=subprocess.PIPE,
                 env=variables,
                 start_new_session=True,
             )
             self._running.add(child)
-        return child
+        assert child.stderr is not None
+        pump = log.follow(child.stderr)
+        try:
+            yield child
+        finally:
+            self._reap(child)
+            pump.join(1)  # An orphan may hold the pipe open.
 
     def _reap(self, child: "subprocess.Popen[bytes]") -> None:
         _close(child.stdin)
@@ -101,6 +109,22 @@ class Workers:
             self._running.discard(child)
 
 
+def _converse(child: "subprocess.Popen[bytes]", orders: object) -> Generator[Any, None, bool]:
+    """Yields the worker's values. Returns False where it died before the last."""
+    assert child.stdin is not None
+    assert child.stdout is not None
+    try:
+        pickle.dump(orders, child.stdin)
+        child.stdin.flush()
+        while (message := pickle.load(child.stdout))[0] == "value":
+            yield message[1]
+    except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+        return False
+    if message[0] == "raised":
+        raise message[1]
+    return True
+
+
 def _close(pipe: IO[bytes] | None) -> None:
     with contextlib.suppress(OSError, ValueError):
         if pipe:
@@ -111,29 +135,38 @@ def _serve(*, isolated: bool) -> NoReturn:
     if isolated and not leave_network():
         sys.exit("could not enter a network namespace")
     adopt_orphans()
+    go_first_if_memory_runs_out()
     orders, replies = _take_pipes()
-    work, limit = pickle.load(orders)
+    work, limit, allowance = pickle.load(orders)
+    reasons: queue.SimpleQueue[str] = queue.SimpleQueue()
 
     def reply(kind: str, value: Any = None) -> None:
         replies.write(pickle.dumps((kind, value)))
         replies.flush()
 
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    threading.Thread(target=_stop_after, args=(orders.read,), daemon=True).start()
-    threading.Thread(target=_stop_after, args=(lambda: _outlast(limit),), daemon=True).start()
+        signal.signal(number, _interrupt_once)
     try:
+        for wait in (partial(_dismissal, orders), partial(_excess, limit, allowance)):
+            threading.Thread(target=_stop_after, args=(wait, reasons), daemon=True).start()
         for value in work():
             reply("value", value)
         kill_all(descendants(os.getpid()))
         reply("done")
     except ProfmatrixError as error:
         reply("raised", error)
-    except Exception as error:
+    except KeyboardInterrupt:
+        reply("raised", MachineError("a worker was stopped from outside" if reasons.empty() else reasons.get()))
+    except (OSError, MemoryError) as error:
+        reply("raised", MachineError(f"this machine got in the way: {str(error) or 'out of memory'}"))
+    except (Exception, SystemExit) as error:
         traceback.print_exc()
         reply("raised", MachineError(f"a fault in the harness or the scenario: {type(error).__name__}: {error}"))
     finally:
-        _leave()
+        try:
+            _ignore_interrupts()
+        finally:
+            _leave()
 
 
 def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
@@ -144,14 +177,39 @@ def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     return orders, replies
 
 
-def _outlast(limit: float) -> None:
-    with contextlib.suppress(ProfmatrixError):
-        Deadline(limit).wait_for(lambda: None, "the work", interval=0.5)
-    print(f"error: the work outlasted its own time limits, and was stopped after {limit:g} s", file=sys.stderr)
+def _interrupt_once(*_: object) -> NoReturn:
+    _ignore_interrupts()
+    raise KeyboardInterrupt
 
 
-def _stop_after(wait: Callable[[], object]) -> None:
-    wait()
+def _ignore_interrupts() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+
+
+def _dismissal(orders: IO[bytes]) -> str:
+    orders.read()
+    return "the run was stopped"
+
+
+def _excess(limit: float, allowance: Allowance) -> str:
+    """Waits until the work has taken too much of something, and says what."""
+
+    def overdrawn() -> str | None:
+        faulthandler.dump_traceback_later(_FROZEN_AFTER, exit=True)  # Its timer needs no turn in the interpreter.
+        return allowance.overdrawn()
+
+    time.sleep(_WATCH_EVERY)
+    try:
+        return f"the work was stopped, as {Deadline(limit).wait_for(overdrawn, 'the work', interval=_WATCH_EVERY)}"
+    except (TimeUp, MachineError):
+        return f"the work outlasted its own time limits, and was stopped after {limit:g} s"
+    except OSError as error:
+        return f"the work could not be watched: {error}"
+
+
+def _stop_after(wait: Callable[[], str], reasons: "queue.SimpleQueue[str]") -> None:
+    reasons.put(wait())
     if sys.platform == "win32":
         _thread.interrupt_main()
     else:

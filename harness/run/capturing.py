@@ -1,11 +1,13 @@
 """The stages from `import` to `file`, which run in a worker."""
 
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import Finding, MachineError, ProfmatrixError, TimeUp
+from harness.hosts.capacity import memory_kills
 from harness.hosts.machine import Machine
 from harness.hosts.output import machine_fault, one_line
 from harness.model import Environment, Outcome, Role, Stage, Verdict
@@ -16,6 +18,7 @@ from harness.run.scenario import Capture
 from harness.traces.inspect import inspect
 
 _NEARLY_FULL = 16 * 2**20
+_TRIAL_BYTES = 2**16
 
 
 def capture_and_judge(
@@ -27,6 +30,7 @@ def capture_and_judge(
     timeout: float,
 ) -> Iterator[Captured]:
     context = Context(options=options, environments=environments, workdir=workdir, machine=machine, timeout=timeout)
+    kills = memory_kills()
     try:
         with context:
             capture = find_scenario(scenario).capture(context)
@@ -36,14 +40,23 @@ def capture_and_judge(
     except ProfmatrixError as error:
         captured = _ended(error, context.logdir)
     if not captured.sighting and captured.attempt.outcome.verdict.measured:
-        rule_out_machine(context.evidence)
+        if context.interference:
+            raise context.interference
+        rule_out_machine(context.evidence, kills)
     yield replace(captured, attempt=replace(captured.attempt, views=context.views, facts=context.facts))
 
 
-def rule_out_machine(evidence: Path) -> None:
-    """A full disk can leave an empty logdir and a calm exit, so no failure stands until this has passed."""
+def rule_out_machine(evidence: Path, kills: int) -> None:
+    """A full disk or a killed grandchild can leave an empty logdir and a calm exit, so no failure stands before this.
+
+    `kills` is what `memory_kills` gave before the work began.
+    """
+    if memory_kills() > kills:
+        raise MachineError("this machine ran out of memory meanwhile, and killed a process; use fewer --jobs")
     if shutil.disk_usage(evidence).free < _NEARLY_FULL:
         raise MachineError("the disk is full; free some, for example with `profmatrix cache prune`")
+    with tempfile.TemporaryFile(dir=evidence) as trial:  # Free space says nothing of a quota, or of inodes.
+        trial.write(bytes(_TRIAL_BYTES))
     for log in evidence.glob("*.log"):
         if fault := machine_fault(log.read_text(encoding="utf-8", errors="replace")):
             raise MachineError(f"this machine got in the way: {fault}")

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
+from harness.errors import MachineError
 from harness.hosts.base import Host
 from harness.hosts.choose import host_for
 from harness.hosts.deadline import Deadline
@@ -43,7 +44,10 @@ class Context:
         """Recorded among the cell's views, likewise."""
         self.cleanup = ExitStack()
         """Unwound when the capture ends, however it ends."""
+        self.interference: MachineError | None = None
+        """What the machine did to a probe, known once the capture has ended. No failure stands beside it."""
         self._hosts: dict[Role, Host] = {}
+        self._probes: list[Probe] = []
         for folder in (self.logdir, self.evidence):
             folder.mkdir(parents=True, exist_ok=True)
 
@@ -71,10 +75,17 @@ class Context:
             for module in source.glob("*.py"):
                 shutil.copyfile(module, folder / module.name)
         log = self.evidence / f"{name}.log"
-        return Probe(self.host(role), folder / script.name, request, name=f"the {name}", log=log, env=env, cwd=cwd)
+        probe = Probe(self.host(role), folder / script.name, request, name=f"the {name}", log=log, env=env, cwd=cwd)
+        self._probes.append(probe)
+        return probe
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.cleanup.close()
+        with self.cleanup:
+            try:
+                for probe in self._probes:
+                    probe.process.blame_machine()
+            except MachineError as fault:
+                self.interference = fault

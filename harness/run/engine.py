@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
 from harness.envs.store import EnvStore
 from harness.files import cache_folder
@@ -16,12 +14,12 @@ from harness.results.gate import surprise
 from harness.run.evidence import gather
 from harness.run.job import Attempt, Job, failed
 from harness.run.keys import can_be_stored, verdict_key
-from harness.run.outputs import Outputs
+from harness.run.outputs import Outputs, open_outputs
 from harness.run.resolving import prepare_jobs
 from harness.run.scheduler import Scheduler
 from harness.run.scratch import Scratch, open_scratch
 from harness.run.settings import Settings
-from harness.run.settling import as_asked, deciding, needs_repeat, result_of
+from harness.run.settling import as_asked, deciding, needs_repeat, result_of, settled
 from harness.run.shelf import Shelf
 from harness.run.steps import Steps
 
@@ -38,16 +36,10 @@ def run_cells(
     """A process may run one of these at a time. If it is interrupted, `settings.out` holds the cells that finished."""
     machine, store = Machine(), EnvStore(cache_folder(), budget=settings.budget)
     show = on_activity or (lambda _: None)
-    outputs = Outputs(cells, settings)
-    try:
-        with open_scratch() as scratch, ExitStack() as ending:
-            ending.callback(store.cancel)
-            threads = settings.jobs * _RESOLVERS_FOR_A_JOB
-            jobs = prepare_jobs(cells, machine, store, threads, lambda line: show([line]))
-            run = _Run(settings, Steps(machine, store, scratch), scratch, outputs, on_result or (lambda _: None))
-            run.measure(_by_environment(jobs), show)
-    finally:
-        outputs.flush()
+    with open_outputs(cells, settings, lambda line: show([line])) as outputs, open_scratch() as scratch:
+        steps = Steps(machine, store, scratch)
+        jobs = prepare_jobs(cells, machine, store, settings.jobs * _RESOLVERS_FOR_A_JOB, lambda line: show([line]))
+        _Run(settings, steps, scratch, outputs, on_result or (lambda _: None)).measure(_by_environment(jobs), show)
     return outputs.results
 
 
@@ -104,19 +96,23 @@ class _Run:
         result = as_asked(job, cell_from_json(entry))
         if not job.ended and self._needs_repeat(result):
             return False
-        self._report(result, evidence)
+        self._on_result(self._outputs.add(result, evidence))
+        remove_folder(evidence)
         return True
 
     def _weigh(self, job: Job, attempt: Attempt) -> None:
         self._attempts[job].append(attempt)
-        if self._needs_repeat(result_of(job, self._attempts[job], self._machine.platform)):
+        result = result_of(job, self._attempts[job], self._machine.platform)
+        if self._needs_repeat(result):
             self._scheduler.repeat(job)
         else:
-            self._finish(job, self._attempts.pop(job))
+            self._finish(job, settled(self._attempts.pop(job), surprising=self._is_surprising(result)))
+
+    def _is_surprising(self, result: CellResult) -> bool:
+        return surprise(result, self._baseline.get(result.id)) is not None
 
     def _needs_repeat(self, result: CellResult) -> bool:
-        surprising = surprise(result, self._baseline.get(result.id)) is not None
-        return needs_repeat(result.attempts or [result.outcome], surprising=surprising)
+        return needs_repeat(result.attempts or [result.outcome], surprising=self._is_surprising(result))
 
     def _finish(self, job: Job, attempts: Sequence[Attempt]) -> None:
         result = result_of(job, attempts, self._machine.platform)
@@ -127,11 +123,11 @@ class _Run:
                 self._verdicts.put(verdict_key(job, self._machine), cell_to_json(result), evidence)
         except OSError as error:
             lost = replace(failed(error, result.stage or Stage.TRACE_DATA), events=result.events)
-            self._report(result_of(job, [lost], self._machine.platform), None)
+            written = self._outputs.add(result_of(job, [lost], self._machine.platform), None)
         else:
-            self._report(result, evidence)
-
-    def _report(self, result: CellResult, evidence: Path | None) -> None:
-        self._on_result(self._outputs.add(result, evidence))
-        if evidence:
+            written = self._outputs.add(result, evidence)
             remove_folder(evidence)
+        if written.verdict.measured and not can_be_stored(job):
+            self._outputs.flush()  # Nothing else would hold it if the run were killed now.
+        self._outputs.flush_if_due()
+        self._on_result(written)

@@ -1,5 +1,6 @@
 """A cell on its way through the engine."""
 
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,4 +57,5 @@ def failed(error: BaseException, stage: Stage) -> Attempt:
         return Attempt(outcome=error.outcome, log=error.log)
     verdict = Verdict.SKIPPED if isinstance(error, Lacking) else Verdict.ERROR
     detail = str(error) if isinstance(error, ProfmatrixError) else f"{type(error).__name__}: {error}"
-    return Attempt(outcome=Outcome(verdict=verdict, stage=stage, detail=detail))
+    log = "" if isinstance(error, ProfmatrixError | OSError) else "".join(traceback.format_exception(error))
+    return Attempt(outcome=Outcome(verdict=verdict, stage=stage, detail=detail), log=log)

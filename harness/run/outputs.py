@@ -1,13 +1,17 @@
 """Writes `results.json` and each cell's evidence while a run goes on."""
 
+import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from harness import __version__
-from harness.errors import BadInput
-from harness.files import portable_name, write_atomically
+from harness.errors import BadInput, MachineError
+from harness.files import digest_of, portable_name, write_atomically
+from harness.hosts.leftovers import remove_drafts, runs_folder
 from harness.model import Cell, CellResult, Results
 from harness.results.file import read_results, write_results
 from harness.results.scrub import scrub_cell
@@ -28,6 +32,7 @@ class Outputs:
         self._due = 0.0
         if settings.out:
             _check_folder(settings.out)
+            remove_drafts([settings.out, *settings.out.glob("constraints"), *settings.out.glob("cells/*")])
         self.flush()  # An earlier run's results must not pass for this one's, should it die.
 
     @property
@@ -45,8 +50,8 @@ class Outputs:
         result = scrub_cell(replace(result, evidence=()))
         if self._settings.out and evidence:
             place = f"cells/{portable_name(result.id)}"
-            write_atomically(evidence / "repro.txt", f"{result.repro}\n")
-            names = deliver(evidence, self._settings.out / place)
+            with _writing_to(self._settings.out):
+                names = deliver(evidence, self._settings.out / place, {"repro.txt": f"{result.repro}\n"})
             result = replace(result, evidence=tuple(f"{place}/{name}" for name in names))
         self._finished[result.id] = result
         return result
@@ -58,9 +63,61 @@ class Outputs:
     def flush(self) -> None:
         if self._settings.out and self._written != len(self._finished):
             started = time.monotonic()
-            write_results(self.results, self._settings.out / RESULTS_FILE)
+            with _writing_to(self._settings.out):
+                write_results(self.results, self._settings.out / RESULTS_FILE)
             self._written = len(self._finished)
             self._due = started + (time.monotonic() - started) / _WRITING_SHARE
+
+
+@contextlib.contextmanager
+def open_outputs(cells: Sequence[Cell], settings: Settings, report: Callable[[str], None]) -> Iterator[Outputs]:
+    """However it is left, `settings.out` then holds the cells that finished; after bad input, what it held before."""
+    if not settings.out:
+        yield Outputs(cells, settings)
+        return
+    with _turn_at(settings.out, report):
+        path = settings.out / RESULTS_FILE
+        earlier = path.read_bytes() if path.is_file() else None
+        outputs = Outputs(cells, settings)
+        try:
+            yield outputs
+        except BadInput:
+            if earlier:
+                write_atomically(path, earlier)
+            else:
+                path.unlink()
+            raise
+        except BaseException:
+            outputs.flush()
+            raise
+        outputs.flush()
+
+
+@contextlib.contextmanager
+def _turn_at(out: Path, report: Callable[[str], None]) -> Iterator[None]:
+    """Two runs that wrote at once would mix their evidence."""
+    runs_folder().mkdir(parents=True, exist_ok=True)
+    turn = FileLock(runs_folder() / f"out-{digest_of(out.resolve())}.lock")
+    try:
+        while not turn.is_locked:
+            try:
+                turn.acquire(timeout=1)
+            except Timeout:
+                report(f"waiting for another run, which writes to {out}")
+        yield
+    finally:
+        turn.release()
+
+
+@contextlib.contextmanager
+def _writing_to(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MachineError(
+            f"could not write to {out} ({error.strerror or error}). Mend that, or choose another --out; "
+            "stored verdicts will be reused"
+        ) from error
 
 
 def _check_folder(out: Path) -> None:

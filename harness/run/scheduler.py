@@ -8,14 +8,17 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NoReturn
 
 from harness.hosts.worker import GRACE
-from harness.model import Role
+from harness.model import Role, Stage
 from harness.run.job import Attempt, Captured, Job
 from harness.run.keys import capture_key, viewer_key
 from harness.run.steps import Steps
 
 _TICK = 0.25
+_BEFORE_ANY_CAPTURE = (Stage.INSTALL, Stage.VIEWER_START, Stage.PLUGIN_LOAD)
+"""The stages at which a viewer fails whatever it is given to show."""
 
 
 @dataclass(eq=False)
@@ -42,6 +45,7 @@ class Scheduler:
         self._repeats: dict[object, _Capturing] = {}
         self._viewings: dict[object, _Viewing] = {}
         self._ready: deque[_Viewing] = deque()
+        self._unseen: dict[Job, tuple[Captured, _Viewing]] = {}
         self._finished: deque[tuple[Job, Attempt]] = deque()
         self._running: dict[threading.Thread, str] = {}
         self._news: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
@@ -59,7 +63,15 @@ class Scheduler:
         self._enqueue(job, self._captures.setdefault(capture, _Capturing(fresh)), viewing)
 
     def repeat(self, job: Job) -> None:
-        """Try again with a new capture and a viewer of its own, soon, while the environments are still there."""
+        """Try again soon, while the environments are still there, with a new capture and a viewer of its own.
+
+        Where the viewer failed before it came to any capture, its jobs keep theirs and share its second start.
+        """
+        if job in self._unseen:
+            captured, again = self._unseen.pop(job)
+            again.waiting.append((job, captured))
+            self._users.update(lock.key for lock in job.locks.values())
+            return
         capturing = self._repeats.setdefault(capture_key(job, self._steps.machine), _Capturing(fresh=True))
         self._enqueue(job, capturing, _Viewing())
 
@@ -79,7 +91,7 @@ class Scheduler:
     def stop(self) -> None:
         self._steps.stop()
         end = time.monotonic() + GRACE + 1
-        for thread in self._running:
+        for thread in filter(threading.Thread.is_alive, self._running):
             thread.join(max(0, end - time.monotonic()))
 
     def _enqueue(self, job: Job, capturing: _Capturing, viewing: _Viewing) -> None:
@@ -88,6 +100,7 @@ class Scheduler:
         self._users.update(lock.key for lock in job.locks.values())
 
     def _let_go(self, job: Job) -> None:
+        self._unseen.pop(job, None)
         for lock in job.locks.values():
             self._users[lock.key] -= 1
             if not self._users[lock.key]:
@@ -111,6 +124,8 @@ class Scheduler:
         def run() -> None:
             try:
                 work()
+            except BaseException as error:  # Its jobs would otherwise just be missing.
+                self._news.put(partial(_raise, error))
             finally:
                 self._news.put(partial(self._running.pop, thread))
 
@@ -133,5 +148,20 @@ class Scheduler:
                 self._ready.append(viewing)
 
     def _view(self, waiting: list[tuple[Job, Captured]]) -> None:
-        for finished in self._steps.view(waiting):
-            self._news.put(partial(self._finished.append, finished))
+        captures, again = dict(waiting), _Viewing()
+        for job, attempt in self._steps.view(waiting):
+            self._news.put(partial(self._viewed, job, attempt, captures[job], again))
+        self._news.put(partial(self._view_again, again))
+
+    def _viewed(self, job: Job, attempt: Attempt, captured: Captured, again: _Viewing) -> None:
+        if attempt.outcome.verdict.measured and attempt.outcome.stage in _BEFORE_ANY_CAPTURE:
+            self._unseen[job] = captured, again
+        self._finished.append((job, attempt))
+
+    def _view_again(self, again: _Viewing) -> None:
+        if again.waiting:
+            self._ready.append(again)
+
+
+def _raise(error: BaseException) -> NoReturn:
+    raise RuntimeError(f"a slot died of {error!r}") from error

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from harness.hosts.leftovers import remove_folder, runs_folder, sweep
+from harness.files import cache_folder
+from harness.hosts.leftovers import remove_drafts, remove_folder, runs_folder, sweep
 from harness.hosts.variables import OWNER
 
 _LEASE = ".lease"
@@ -50,11 +51,12 @@ def open_scratch() -> Iterator[Scratch]:
 
 
 def _clear_dead_runs() -> None:
-    for path in runs_folder().glob(f"*{_LEASE}"):
+    for path in runs_folder().glob("[0-9a-f]" * 8 + _LEASE):
         with contextlib.suppress(Timeout, PermissionError):
             lease = FileLock(path)
             lease.acquire(blocking=False)
             _clear(lease)
+            remove_drafts([cache_folder(), *cache_folder().iterdir()])
 
 
 def _clear(lease: FileLock) -> None:

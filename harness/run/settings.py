@@ -3,16 +3,14 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import psutil
-
-from harness.hosts.deadline import usable_cores
+from harness.hosts.capacity import core_share, memory_share
 from harness.model import Results, Shard
 
 _MEMORY_FOR_A_JOB = 2 * 2**30
 
 
 def default_jobs() -> int:
-    return max(1, min(usable_cores(), psutil.virtual_memory().total // _MEMORY_FOR_A_JOB))
+    return max(1, min(core_share(), memory_share() // _MEMORY_FOR_A_JOB))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,11 +12,27 @@ MAX_ATTEMPTS = 3
 
 
 def needs_repeat(outcomes: Sequence[Outcome], *, surprising: bool) -> bool:
-    """An error is tried once more, and an unexpected verdict until it has been measured twice."""
-    measured = sum(outcome.verdict.measured for outcome in outcomes)
-    if not measured:
+    """An error is tried once more, and a verdict in doubt until it has been measured twice."""
+    if not any(outcome.verdict.measured for outcome in outcomes):
         return len(outcomes) == 1 and outcomes[0].verdict == Verdict.ERROR
-    return surprising and measured < 2 and len(outcomes) < MAX_ATTEMPTS
+    return _in_doubt(outcomes, surprising) and len(outcomes) < MAX_ATTEMPTS
+
+
+def settled(attempts: Sequence[Attempt], *, surprising: bool) -> list[Attempt]:
+    """The attempts that count. A verdict in doubt that no repeat could confirm is no answer."""
+    if not _in_doubt([attempt.outcome for attempt in attempts], surprising):
+        return list(attempts)
+    lone = deciding(attempts)
+    why = next(each.outcome.detail for each in reversed(attempts) if each is not lone)
+    detail = f"it was {lone.outcome.verdict} once, and could not be measured again: {why}"
+    unconfirmed = replace(lone, outcome=Outcome(verdict=Verdict.ERROR, stage=attempts[-1].outcome.stage, detail=detail))
+    return [*(each for each in attempts if each is not lone), unconfirmed]
+
+
+def _in_doubt(outcomes: Sequence[Outcome], surprising: bool) -> bool:
+    """No clock can tell a hang from a first start off a slow disk, so a hang is in doubt even where it is expected."""
+    measured = [outcome for outcome in outcomes if outcome.verdict.measured]
+    return len(measured) == 1 and (surprising or measured[0].reason == "hung")
 
 
 def deciding(attempts: Sequence[Attempt]) -> Attempt:

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from harness.files import digest_of, digest_of_files
 from harness.hosts.leftovers import remove_folder
 from harness.model import Outcome, Stage, Verdict
 from harness.run.job import Attempt, Captured, Sighting
@@ -23,23 +24,30 @@ class Shelf:
     def put(self, key: str, entry: Mapping[str, Any], files: Path) -> None:
         draft, old = self._scratch.new_folder(), self._scratch.new_folder()
         link_tree(files, draft / "files")
-        (draft / "entry.json").write_text(json.dumps(entry), encoding="ascii")
+        sealed = {"entry": entry, "seal": _seal(key, entry, draft / "files")}
+        (draft / "entry.json").write_text(json.dumps(sealed), encoding="ascii")
         self._root.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(OSError):  # There is none yet.
             (self._root / key).rename(old / key)
         with contextlib.suppress(OSError):  # Another run has just stored the same work.
             draft.rename(self._root / key)
         remove_folder(old)
+        remove_folder(draft)
 
     def get(self, key: str) -> tuple[Any, Path] | None:
-        """The entry, and a private copy of its files. Anything amiss is a miss."""
+        """The entry, and a private copy of its files. One that is damaged or half removed is a miss."""
         try:
-            entry = json.loads((self._root / key / "entry.json").read_bytes())
+            sealed = json.loads((self._root / key / "entry.json").read_bytes())
             files = self._scratch.new_folder()
             link_tree(self._root / key / "files", files)
-        except (OSError, ValueError):
+            whole = sealed["seal"] == _seal(key, sealed["entry"], files)
+        except (OSError, ValueError, LookupError, TypeError):
             return None
-        return entry, files
+        return (sealed["entry"], files) if whole else None
+
+
+def _seal(key: str, entry: object, files: Path) -> str:
+    return digest_of(key, entry, digest_of_files(files))
 
 
 def link_tree(source: Path, destination: Path) -> None:

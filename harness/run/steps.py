@@ -11,8 +11,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from harness.envs.store import EnvStore
+from harness.errors import MachineError
 from harness.files import cache_folder, portable_name
+from harness.hosts.capacity import Allowance
 from harness.hosts.leftovers import remove_folder
+from harness.hosts.local import is_taken
 from harness.hosts.machine import Machine
 from harness.hosts.worker import Workers
 from harness.model import Environment, Lock, Role, Stage, Verdict
@@ -35,6 +38,7 @@ class Steps:
     """No method raises: whatever goes wrong becomes the outcome of the attempt."""
 
     def __init__(self, machine: Machine, store: EnvStore, scratch: Scratch) -> None:
+        Allowance(scratch.folder)  # A limit that is no size is bad input now, and not an error in every cell.
         self.machine = machine
         self._store = store
         self._scratch = scratch
@@ -87,10 +91,14 @@ class Steps:
             work = partial(
                 capture_and_judge, job.cell.scenario, options, environments, workdir, self.machine, setup.timeout
             )
+            limit = 2 * setup.timeout + _SLACK
             try:
-                [captured] = self._workers.stream(work, workdir, limit=2 * setup.timeout + _SLACK, network=setup.network)
+                if taken := next(filter(is_taken, self._shared_ports(job)), None):
+                    raise MachineError(f"another program has port {taken}; stop it, or allow network namespaces")
+                [captured] = self._workers.stream(work, workdir, limit=limit, network=setup.network)
             except Exception as error:
                 captured = Captured(attempt=failed(error, Stage.CAPTURE))
+                remove_folder(workdir / "logdir")  # It was never judged, and may be what filled the disk.
             attempt = replace(captured.attempt, seconds=time.monotonic() - started, folders=(self._keep(workdir),))
         return replace(captured, attempt=attempt)
 
@@ -127,9 +135,11 @@ class Steps:
             log.rename(kept / "harness.log")
         return kept
 
+    def _shared_ports(self, job: Job) -> tuple[int, ...]:
+        return job.setup.fixed_ports if job.setup.network or not self.machine.has_namespaces else ()
+
     def _turns(self, job: Job) -> list[FileLock]:
-        shares_ports = job.setup.network or not self.machine.has_namespaces
-        names = {*job.setup.turns, *(f"port {port}" for port in job.setup.fixed_ports if shares_ports)}
+        names = {*job.setup.turns, *(f"port {port}" for port in self._shared_ports(job))}
         return [FileLock(self._scratch.folder.parent / f"{portable_name(name)}.lock") for name in sorted(names)]
 
     @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from harness.hosts.capacity import memory_kills
 from harness.hosts.choose import host_for
 from harness.model import Environment, Verdict
 from harness.run.capturing import rule_out_machine
@@ -21,9 +22,10 @@ def view_captures(
 ) -> Iterator[tuple[int, Attempt]]:
     """Yields the place of each request in `requests`, with what the viewer made of it."""
     places = {request.evidence: place for place, request in enumerate(requests)}
+    kills = memory_kills()
     with closing(host_for(environment, workdir)) as host:
         for request, result in check_views(host, requests, args=args, browser=browser, timeout=timeout):
             if result.outcome.verdict != Verdict.REAL:
-                rule_out_machine(request.evidence)
+                rule_out_machine(request.evidence, kills)
             attempt = Attempt(outcome=result.outcome, views=result.views, facts=result.facts)
             yield places[request.evidence], attempt

@@ -67,3 +67,9 @@ def test_an_empty_logdir_after_a_swallowed_disk_error_is_no_verdict(judge):
 
     with pytest.raises(capturing.MachineError, match="No space left"):
         judge(capture)
+
+
+def test_no_failure_stands_if_the_kernel_killed_anything_for_memory_meanwhile(judge, monkeypatch):
+    monkeypatch.setattr(capturing, "memory_kills", iter([4, 5]).__next__)
+    with pytest.raises(capturing.MachineError, match="ran out of memory"):
+        judge(lambda context: Capture(canary=context.canary))

@@ -1,5 +1,8 @@
 import json
+import os
 from pathlib import Path
+
+import pytest
 
 from harness.run.evidence import deliver, gather
 from tests.support.jobs import make_attempt, make_job
@@ -32,13 +35,21 @@ def test_every_attempt_is_kept_and_logs_are_scrubbed_in_the_copy_alone(tmp_path)
 
 def test_delivering_again_removes_only_what_was_delivered(tmp_path):
     out = tmp_path / "out"
-    deliver(tree(tmp_path / "old", {"capture/run/a.pb": "", "capture/other/b.pb": "", "old.log": ""}), out)
+    deliver(tree(tmp_path / "old", {"capture/run/a.pb": "", "capture/other/b.pb": "", "old.log": ""}), out, {})
     tree(out, {"capture/run/notes.txt": "mine"})
-    assert deliver(tree(tmp_path / "new", {"capture/c.pb": "", "new.log": ""}), out) == ["capture", "new.log"]
+    assert deliver(tree(tmp_path / "new", {"capture/c.pb": "", "new.log": ""}), out, {}) == ["capture", "new.log"]
     assert names(out) == {"capture/run/notes.txt", "capture/c.pb", "new.log"}
 
 
 def test_a_manifest_cannot_point_outside_its_folder(tmp_path):
     tree(tmp_path, {"mine.txt": "", "out/.written.json": json.dumps(["../mine.txt"])})
-    deliver(tree(tmp_path / "new", {"a.log": ""}), tmp_path / "out")
+    deliver(tree(tmp_path / "new", {"a.log": ""}), tmp_path / "out", {})
     assert (tmp_path / "mine.txt").exists()
+
+
+def test_names_that_windows_refuses_are_changed_and_stay_apart(tmp_path):
+    if os.name == "nt":
+        pytest.skip("the source files cannot be made")
+    source = tree(tmp_path / "new", {"run 1:2/host:1.trace": "a", "run 1:2/host?1.trace": "b"})
+    deliver(source, tmp_path / "out", {})
+    assert [name.endswith("host_1.trace") and ":" not in name for name in names(tmp_path / "out")] == [True, True]

@@ -1,3 +1,4 @@
+import sys
 from collections import Counter
 
 import pytest
@@ -75,3 +76,26 @@ def test_a_repeat_captures_afresh_and_keeps_its_environment_until_it_is_done():
         if number == 0:
             scheduler.repeat(job)
     assert [kind for kind, _ in steps.log] == ["capture", "view", "fresh capture", "view", "release"]
+
+
+def test_a_viewer_that_never_started_is_tried_again_for_all_its_jobs_with_their_captures():
+    steps, scheduler = schedule([make_job(target) for target in "abc"])
+
+    def view(waiting):
+        steps.log.append(("view", len(waiting)))
+        return [(job, make_attempt("unviewable", "viewer-start")) for job, _ in waiting]
+
+    steps.view, tries = view, Counter()
+    for job, _ in filter(None, scheduler.attempts()):
+        tries[job] += 1
+        if tries[job] == 1:
+            scheduler.repeat(job)
+    assert list(tries.values()) == [2, 2, 2]
+    assert [kind for kind, _ in steps.log] == ["capture"] * 3 + ["view"] * 2 + ["release"] * 4
+
+
+def test_a_slot_that_dies_ends_the_run_and_does_not_just_lose_its_jobs():
+    steps, scheduler = schedule([make_job()])
+    steps.capture = lambda *_, **__: sys.exit(0)
+    with pytest.raises(RuntimeError, match="SystemExit"):
+        list(scheduler.attempts())
