@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from harness.cli.running import add_running_arguments, run_on_scheduler, run_with_progress
@@ -13,7 +14,7 @@ from harness.envs.sizes import parse_size
 from harness.model import Results
 from harness.report.write import check_out, write_reports
 from harness.results.file import read_results
-from harness.results.gate import compare, planned_ids
+from harness.results.gate import compare
 from harness.run.outputs import RESULTS_FILE
 from harness.run.settings import Settings, default_jobs
 
@@ -42,6 +43,8 @@ def run(args: argparse.Namespace) -> int:
         suite=selection.suite,
         shard=selection.shard,
     )
+    scope = {cell.id for cell in selection.cells} if _is_part(args, settings) else None
+    reported_against = _within(scope, settings)
     check_out(args.out)
     try:
         if args.scheduler:
@@ -49,12 +52,12 @@ def run(args: argparse.Namespace) -> int:
         else:
             results = run_with_progress(selection.cells, settings)
     except KeyboardInterrupt:
-        _report_what_finished(args.out, settings.baseline)
+        _report_what_finished(args.out, reported_against)
         raise
-    write_reports(results, args.out, settings.baseline)
+    write_reports(results, args.out, reported_against)
     show_table(results)
     say(f"Reports and evidence: {args.out / 'index.html'}")
-    comparison = compare(results, settings.baseline, scope=planned_ids(results) if _is_part(args, settings) else None)
+    comparison = compare(results, settings.baseline, scope=scope)
     show_comparison(comparison)
     return comparison.exit_code
 
@@ -70,6 +73,15 @@ def _is_part(args: argparse.Namespace, settings: Settings) -> bool:
     """Whether the run leaves out cells of the baseline on purpose."""
     other_suite = settings.baseline is not None and settings.baseline.suite not in (None, settings.suite)
     return bool(args.shard or args.id or args.scenario or other_suite)
+
+
+def _within(scope: set[str] | None, settings: Settings) -> Results | None:
+    """The baseline, less the cells that were left out on purpose, so that JUnit agrees with the exit code."""
+    if scope is None or settings.baseline is None:
+        return settings.baseline
+    cells = tuple(cell for cell in settings.baseline.cells if cell.id in scope)
+    # A baseline with none of these cells gives no answer, unless this is a shard, and JUnit must not pass then.
+    return replace(settings.baseline, cells=cells) if cells or settings.shard else settings.baseline
 
 
 def _report_what_finished(out: Path, baseline: Results | None) -> None:

@@ -1,0 +1,33 @@
+import pytest
+from junitparser import JUnitXml
+
+from harness.cli.commands import run
+from harness.results.file import write_results
+from tests.support.results import make_result, make_results
+
+MATRIX = """
+stacks: {a: tensorflow==2.1.0, b: tensorflow==2.2.0}
+suites: {both: [{scenario: local, target: [a, b]}]}
+"""
+
+
+@pytest.mark.parametrize(
+    ("earlier", "more", "code"),
+    [
+        ("a b gone", ("--id", "local/a"), 0),
+        ("a b gone", ("--shard", "1/2"), 0),
+        ("gone", ("--shard", "1/2"), 0),
+        ("gone", ("--id", "local/a"), 3),
+        ("a b gone", (), 3),
+    ],
+)
+def test_junit_agrees_with_the_exit_code_on_cells_that_did_not_run(cli, tmp_path, monkeypatch, earlier, more, code):
+    def all_real(cells, settings):
+        return make_results(*(make_result(cell.id) for cell in cells), shard=settings.shard)
+
+    monkeypatch.setattr(run, "run_with_progress", all_real)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "matrix.yaml").write_text(MATRIX, encoding="utf-8")
+    write_results(make_results(*(make_result(f"local/{name}") for name in earlier.split())), tmp_path / "before.json")
+    assert cli("run", "--baseline", "before.json", "--out", "out", *more).code == code
+    assert bool(JUnitXml.fromfile("out/junit.xml").errors) == bool(code)
