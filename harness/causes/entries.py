@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache
@@ -58,15 +58,9 @@ def known_causes() -> tuple[Cause, ...]:
     return tuple(_cause(name, **entry) for table in tables for name, entry in table.items())
 
 
-def _cause(name: str, *, stage: str, signs: list[dict[str, Any]], explanation: str, remedy: str, **rest: Any) -> Cause:
-    return Cause(
-        id=name,
-        stage=Stage(stage),
-        signs=tuple(_sign(**sign) for sign in signs),
-        explanation=" ".join(explanation.split()),
-        remedy=" ".join(remedy.split()),
-        **rest | {"pins": tuple(rest.get("pins", ()))},
-    )
+def _cause(name: str, *, stage: str, signs: list[dict[str, Any]], pins: Sequence[str] = (), **words: Any) -> Cause:
+    words |= {key: " ".join(words[key].split()) for key in ("explanation", "remedy")}
+    return Cause(id=name, stage=Stage(stage), signs=tuple(_sign(**sign) for sign in signs), pins=tuple(pins), **words)
 
 
 def _sign(*, text: str = "", unless: str = "", strength: str = "firm", **conditions: str) -> Sign:

@@ -34,7 +34,7 @@ def show_diagnosis(diagnosis: Diagnosis, *, searched: bool) -> None:
 
 def diagnosis_to_json(diagnosis: Diagnosis) -> dict[str, object]:
     check, fix, logdir, nearest = diagnosis.deciding, diagnosis.fix, diagnosis.logdir, diagnosis.nearest
-    first = next((each for each in diagnosis.suspects if not (check and check.passed and each.measured)), None)
+    first = next((each for each in diagnosis.suspects if not each.harmless), None)
     outcome = asdict(check.outcome) if check else {"verdict": None, "stage": first and first.cause.stage}
     return {
         "reason": None,
@@ -70,7 +70,11 @@ def diagnosis_to_json(diagnosis: Diagnosis) -> dict[str, object]:
 
 def _suspect_to_json(suspect: Suspect) -> dict[str, object]:
     words = {name: getattr(suspect.cause, name) for name in ("id", "title", "stage", "explanation", "remedy")}
-    return words | {"measured": suspect.measured, "strength": suspect.strength.name.lower()}
+    return words | {
+        "measured": suspect.measured,
+        "harmless": suspect.harmless,
+        "strength": suspect.strength.name.lower(),
+    }
 
 
 def _versions(diagnosis: Diagnosis) -> Iterator[str]:
@@ -89,7 +93,7 @@ def _check(check: Check) -> Iterator[str]:
 
 
 def _suspect(suspect: Suspect) -> Iterator[str]:
-    lead = "Possible cause" if suspect.strength is Strength.POSSIBLE else "Cause"
+    lead = "Note" if suspect.harmless else "Possible cause" if suspect.strength is Strength.POSSIBLE else "Cause"
     yield f"{lead}{'' if suspect.measured else ', matched in your log and not measured'}: {suspect.cause.title}"
     yield _wrapped(suspect.cause.explanation)
     yield _wrapped(f"Remedy: {suspect.cause.remedy}")
@@ -134,7 +138,7 @@ def _fix(diagnosis: Diagnosis, *, searched: bool) -> Iterator[str]:
         yield from (f"  {command}" for command in _commands(fix, diagnosis.interpreter))
     if fix.note:
         yield plain_line(fix.note)
-    if not searched and any(check.scenario and check.reach and not check.passed for check in diagnosis.checks):
+    if not searched and any(check.is_up_to_packages for check in diagnosis.checks):
         yield "Add --fix to search for a change that works, in scratch copies."
 
 

@@ -42,6 +42,13 @@ class Check:
     def stopped_in_viewer(self) -> bool:
         return self.outcome.verdict is Verdict.UNVIEWABLE
 
+    @property
+    def is_up_to_packages(self) -> bool:
+        """Other packages may mend any capture of ours, but of the user's own trace only how it is viewed."""
+        if self.scenario:
+            return self.outcome.verdict.measured and self.outcome.verdict not in (Verdict.REAL, Verdict.UNSUPPORTED)
+        return self.stopped_in_viewer and self.outcome.stage is not Stage.RUN_LIST
+
 
 class Test(Protocol):
     def __call__(self, stack: Stack, tick: Tick) -> Check: ...

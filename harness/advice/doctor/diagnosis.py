@@ -21,6 +21,8 @@ class Suspect:
     strength: Strength
     measured: bool
     """False where only the user's log shows it."""
+    harmless: bool = False
+    """The trace opens all the same."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,11 +73,22 @@ def suspects_of(
         vague = check.subject == SUBJECT and all(match.strength is Strength.GENERAL for match in own)
         found += [(match, False) for match in from_log] if told and vague and own else [(match, True) for match in own]
     found += [(match, False) for match in from_log]
-    if logdir and logdir.found.verdict is Verdict.REAL and logdir.found.step_markers is False:
-        found += [(match, True) for match in matches(Symptoms(text="", outcome=NO_STEPS))]
     measured = {match.cause for match, was_measured in found if was_measured}
     unique = {match.cause: match.strength for match, _ in found}
-    return [Suspect(cause=cause, strength=strength, measured=cause in measured) for cause, strength in unique.items()]
+    notes = _notes(logdir) if logdir else {}
+    suspects = {
+        cause: Suspect(cause=cause, strength=each, measured=cause in measured) for cause, each in unique.items()
+    }
+    return list((suspects | notes).values())
+
+
+def _notes(logdir: LogdirTest) -> dict[Cause, Suspect]:
+    if logdir.found.verdict is not Verdict.REAL or logdir.found.step_markers is not False:
+        return {}
+    found = matches(Symptoms(text="", outcome=NO_STEPS))
+    return {
+        each.cause: Suspect(cause=each.cause, strength=each.strength, measured=True, harmless=True) for each in found
+    }
 
 
 def _log_matches(log: Pasted, logdir: LogdirTest | None) -> list[Match]:

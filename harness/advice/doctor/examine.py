@@ -22,7 +22,7 @@ from harness.envs.store import EnvStore
 from harness.errors import BadInput, Lacking, MachineError
 from harness.files import cache_folder
 from harness.hosts.machine import Machine
-from harness.model import Environment, Outcome, Stack, Stage, Verdict
+from harness.model import Environment, Outcome, Stack, Verdict
 from harness.results.recommend import nearest
 
 Report = Callable[[str], None]
@@ -102,27 +102,18 @@ def _advised(seen: Diagnosis, visit: Visit) -> Diagnosis:
     python, packages = seen.python, seen.packages
     if visit.log and not seen.interpreter:
         python, packages = visit.log.python, visit.log.packages
-    in_doubt = not seen.interpreter or any(_is_up_to_packages(check) for check in seen.checks)
+    in_doubt = not seen.interpreter or any(check.is_up_to_packages for check in seen.checks)
     advice = nearest(published_table(), packages, python) if in_doubt and framework_in(packages) else []
     guesses = known_pins([suspect.cause for suspect in suspects[:1]], packages)
     fix = Fix(requirements=tuple(guesses[0].split()) if guesses else ())
     return replace(seen, python=python, packages=packages, suspects=suspects, nearest=next(iter(advice), None), fix=fix)
 
 
-def _is_up_to_packages(check: Check) -> bool:
-    """Other packages may mend any capture of ours, but of the user's own trace only how it is viewed."""
-    if check.scenario:
-        return not check.passed and check.outcome.verdict.measured
-    return check.stopped_in_viewer and check.outcome.stage is not Stage.RUN_LIST
-
-
 def _search(visit: Visit, theirs: Environment, results: Sequence[tuple[Test, Check]], report: Report) -> Fix:
     record = theirs.lock.record
-    failure = deciding([check for _, check in results if _is_up_to_packages(check)])
+    failure = deciding([check for _, check in results if check.is_up_to_packages])
     if not failure:
         return Fix(note="Nothing that was measured calls for other packages.")
-    if failure.outcome.verdict is Verdict.UNSUPPORTED:
-        return Fix(note="There is nothing to profile here; name your environment with --python.")
 
     def causes(check: Check, packages: Mapping[str, str]) -> list[Cause]:
         return [match.cause for match in measured_matches(check, packages)] if visit.known_causes else []
@@ -133,13 +124,13 @@ def _search(visit: Visit, theirs: Environment, results: Sequence[tuple[Test, Che
     if any(cause.beyond_packages for cause in causes(failure, record.packages)):
         return Fix(note="No choice of packages mends this cause, so none was tried.")
     workshop, table = _workshop(theirs, failure), published_table()
-    relevant = [(test, check) for test, check in results if check.passed or _is_up_to_packages(check)]
+    relevant = [(test, check) for test, check in results if check.passed or check.is_up_to_packages]
     tests = [test for test, check in sorted(relevant, key=lambda each: each[1] is not failure)]
     return Search(workshop, tests, ideas, seconds=visit.seconds, report=report).run(failure)
 
 
 def _workshop(theirs: Environment, failure: Check) -> Workshop:
-    if not (theirs.python and (said := ask_python(theirs.python, Children(), "packages"))):
+    if not (theirs.python and (said := ask_python(theirs.python, Children(), packages=True))):
         raise MachineError(f"{theirs.python} no longer runs")
     installed = read_installed(said["version"], said["folders"])
     packages = what_matters(installed, failure.log)

@@ -81,7 +81,9 @@ class Ideas:
             yield Change(pins=tuple(pin for pin in pins if package_of(pin) != self._framework))
         with_tensorboard = any(family_of(name) == "tensorboard" for name in self._roots)
         alone = (
-            not with_tensorboard and PLUGIN not in self._roots and ("xprof" in self._roots or self._framework == "jax")
+            not with_tensorboard
+            and PLUGIN not in self._roots
+            and ("xprof" in self._roots or self._framework not in TENSORFLOW)
         )
         package, beside = ("xprof", ()) if alone else (PLUGIN, () if with_tensorboard else ("tensorboard",))
         releases = self._likeliest(package)
@@ -114,7 +116,9 @@ class Ideas:
     def _likeliest(self, package: str) -> list[Release]:
         """The one of the framework's own time, the newest, and then outwards from the framework's minor."""
         minors, day = self._minors(package), self._released()
-        own = version_order(self._roots.get(self._framework or "", "0"))
+        if self._framework not in TENSORFLOW:  # Only TensorFlow's numbers say anything of a viewer's.
+            return minors[::-1]
+        own = version_order(self._roots[self._framework or ""])
         timely = matching(self.workshop.index, Requirement(package), day + MONTH)[-1:] if day else []
         near = sorted(
             minors, key=lambda each: (abs(each.version.major - own.major), abs(each.version.minor - own.minor))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from harness.advice.doctor.checks import Check, Test
 from harness.advice.doctor.workshop import Change, Plan, Workshop
 from harness.errors import Finding, Lacking, MachineError, TimeUp
-from harness.model import Stack, Verdict
+from harness.model import Stack
 from harness.results.labels import describe_outcome
 
 
@@ -76,7 +76,7 @@ class Search:
         while not base.check.passed:
             tried = (self._try(base.plan.change.then(idea)) for idea in self._ideas(base.plan, base.check))
             if not (better := next((trial for trial in tried if trial and trial.reach > base.reach), None)):
-                return self._why_none()
+                return f"No change gave a real trace ({len(self._trials) - 1} tried)."
             base = self._shrink(better)
         return ""
 
@@ -125,17 +125,15 @@ class Search:
         return self._trials[key]
 
     def _run_tests(self, plan: Plan, stack: Stack) -> Trial:
-        checks = ((place, test(stack, self._tick)) for place, test in enumerate(self._tests))
-        for place, check in checks:
-            if not check.passed or place == len(self._tests) - 1:
+        for place, test in enumerate(self._tests):
+            check = test(stack, self._tick)
+            # To pass over a change that was never judged would end in a larger fix, or in a false "none".
+            if not check.outcome.verdict.measured:
+                raise MachineError(f"a scratch copy could not be judged: {check.outcome.detail}")
+            trial = Trial(plan=plan, check=check, reach=(place, check.reach))
+            if not check.passed:
                 break
-        return Trial(plan=plan, check=check, reach=(place, check.reach) if check.outcome.verdict.measured else (-1, 0))
-
-    def _why_none(self) -> str:
-        trials = list(self._trials.values())[1:]
-        errors = [trial.check.outcome.detail for trial in trials if trial.check.outcome.verdict is Verdict.ERROR]
-        unjudged = f" {len(errors)} could not be judged: {errors[-1]}" if errors else ""
-        return f"No change that was tried gave a real trace ({len(trials)} tried).{unjudged}"
+        return trial
 
     def _tick(self) -> None:
         if time.monotonic() > self._end:
@@ -157,8 +155,6 @@ def _size(plan: Plan) -> tuple[int, int]:
 def _unlike(copy: Trial, original: Check) -> str | None:
     """Why the copy cannot stand for the user's environment. A fix for another failure would prove nothing."""
     theirs, ours = original.outcome, copy.check.outcome
-    if not ours.verdict.measured:
-        return f"The scratch copy could not be judged: {ours.detail}"
     if copy.check.passed:
         return (
             "A fresh install of the same versions works, so the fault is in your copy of them or in another package."

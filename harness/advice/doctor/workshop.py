@@ -80,7 +80,7 @@ class Workshop:
         self.index = Index(cache_folder())
         self._store = EnvStore(cache_folder())
         self._interpreters = Interpreters(cache_folder(), Children())
-        self._uv = Uv(self.index, Children())
+        self._uv = Uv(cache_folder(), self.index, Children())
 
     def plan(self, change: Change) -> Plan:
         asked = {package_of(pin) for pin in change.pins}
@@ -99,7 +99,8 @@ class Workshop:
 
     def stack(self, python: str, packages: Mapping[str, str]) -> Stack:
         """Exactly these packages, even where they conflict or lack a dependency."""
-        stack = Stack(name="copy", overrides=pins_of(dict(sorted(packages.items()))), python=python)
+        pins = pins_of(dict(sorted(packages.items()))) or ("tensorboard" + _NEVER,)  # A stack must name something.
+        stack = Stack(name="copy", overrides=pins, python=python)
         if extra := sorted(self._store.resolve(stack).record.packages.keys() - packages.keys()):
             stack = replace(stack, overrides=(*stack.overrides, *(name + _NEVER for name in extra)))
         if self._store.resolve(stack).record.packages.keys() != packages.keys():
