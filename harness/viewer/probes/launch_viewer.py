@@ -3,6 +3,7 @@
 Arguments: the file for the answer, the logdir, the address to bind, and then the user's own arguments.
 """
 
+import gc
 import glob
 import importlib
 import importlib.util
@@ -69,6 +70,8 @@ def answer_on_listen(answer: str, program: str) -> None:
         listen(self, *args)
         if self.family in (socket.AF_INET, socket.AF_INET6):
             delattr(socket.socket, "listen")
+            getattr(gc, "freeze", lambda: None)()  # Python 3.6 has none.
+            gc.enable()
             with open(answer + ".draft", "w", encoding="ascii") as file:
                 json.dump({"program": program, "port": self.getsockname()[1]}, file)
             os.replace(answer + ".draft", answer)
@@ -88,6 +91,7 @@ def main() -> Any:
     sys.argv = [program, "--logdir=" + logdir, "--port={}".format(free_port()), *addresses, *sys.argv[4:]]
     print("$ " + " ".join(sys.argv), flush=True)
     answer_on_listen(answer, program)
+    gc.disable()  # Until it listens: collecting while TensorFlow loads frees nothing, and takes a third of the start.
     return getattr(importlib.import_module(script[0]), script[1])()
 
 

@@ -1,6 +1,7 @@
 """Small workloads that run the canary, on JAX and on any TensorFlow from 1.13."""
 
 import contextlib
+import gc
 import importlib.util
 import itertools
 import os
@@ -26,7 +27,12 @@ def import_framework(framework: str) -> Any:
     """Import `tensorflow` or `jax`."""
     if not is_installed(framework):
         raise probekit.Unsupported("{} is not in this stack".format(framework))
-    return importlib.import_module(framework)
+    gc.disable()  # Collecting while it loads, and again at exit, frees nothing and takes up to 40% of a capture.
+    try:
+        return importlib.import_module(framework)
+    finally:
+        getattr(gc, "freeze", lambda: None)()  # Python 3.6 has none.
+        gc.enable()
 
 
 def v1(tf: Any) -> Any:
