@@ -58,6 +58,16 @@ stacks:
     tensorflow-cpu==2.4.1 tensorboard==2.4.1 tensorboard-plugin-profile==2.4.0 cloud-tpu-profiler==2.4.0
     python=3.8 as-of=2021-03-01
 
+  # For Windows. Up to TensorFlow 2.6, the wrapt of the day has no wheel there.
+  win-2.0.0: tensorflow==2.0.0 tensorboard==2.0.1 override=wrapt==1.13.3 python=3.7 as-of=2019-11-01
+  win-2.1.4: tensorflow-cpu==2.1.4 tensorboard==2.1.1 override=wrapt==1.13.3 python=3.7 as-of=2021-06-15
+  win-2.2.0: >-
+    tensorflow-cpu==2.2.0 tensorboard==2.2.2 tensorboard-plugin-profile==2.2.0 override=wrapt==1.13.3
+    python=3.7 as-of=2020-06-01
+  win-2.4.4: tensorflow-cpu==2.4.4 tensorboard-plugin-profile==2.4.0 override=wrapt==1.13.3 python=3.8 as-of=release
+  win-2.10.1: tensorflow-cpu==2.10.1 tensorboard-plugin-profile==2.8.0 python=3.8 as-of=release
+  win-2.12.1: tensorflow-cpu==2.12.1 tensorboard-plugin-profile==2.11.2 python=3.8 as-of=release
+
 families:
   tensorflow:  # Alone, to capture with.
     package: &tensorflow {tensorflow: "<2.1", tensorflow-cpu: ">=2.1"}
@@ -134,6 +144,12 @@ suites:
     - {scenario: local, options: {api: eager}, target: tf-1.15, expect: real}
     - {scenario: tpu, target: tf-1.13, client: tpu-client-1.14}
     - {scenario: tpu, target: tf-1.13, client: tpu-client-1.13, expect: real}
+    - {scenario: serving, options: {logdir: unmounted}, target: tf-2.22}
+    - {scenario: serving, target: tf-2.22, expect: real}
+    - {scenario: dialog, options: {fault: localize}, target: tf-2.8}
+    - {scenario: dialog, target: tf-2.8, expect: real}
+    - {scenario: windows, options: {path: forward}, target: win-2.0.0}
+    - {scenario: windows, options: {path: backslash}, target: win-2.0.0, expect: real}
 
   # Every era of capture and viewer.
   eras:
@@ -160,6 +176,16 @@ suites:
     - {scenario: tpu, options: {via: tpu-flag}, target: tf-1.14, client: tpu-client-1.14, expect: real}
     - {scenario: tpu, options: {via: [tpu-flag, client-api]}, target: tf-2.4, client: tpu-client-2.4, expect: real}
 
+  windows:
+    - scenario: windows
+      options: {path: [backslash, forward, non-ascii]}
+      target: [win-2.0.0, win-2.1.4, win-2.2.0, win-2.4.4, win-2.10.1, win-2.12.1, tf-2.20, tf-2.22]
+    - scenario: windows
+      options: {path: [plain, mixed, trailing-slash, drive, spaces]}
+      target: [win-2.1.4, win-2.2.0]
+    - {scenario: windows, options: {api: [keras, experimental], path: non-ascii}, target: tf-2.22}
+    - {scenario: windows, options: {api: keras}, target: tf-2.22}
+
   viewed-there:
     - {scenario: local, target: tensorflow, viewer: [plugin, newest-xprof, tensorboard]}
   together:
@@ -171,7 +197,7 @@ suites:
   jax:
     - {scenario: local, options: {api: jax}, target: jax, viewer: newest-xprof}
   history:
-    - include: [viewed-there, together, dialog, keras, jax, tpu]
+    - include: [viewed-there, together, dialog, keras, jax, tpu, windows]
 
 known:
   - match: local/tf-2.20-later
@@ -199,3 +225,15 @@ known:
     verdict: empty
     detail: usage text
     reason: The profiler's gRPC services were renamed between 1.13 and 1.14.
+  - match: serving/tf-2.22/logdir=unmounted
+    verdict: empty
+    stage: file
+    reason: From 2.4 the server writes the profile on its own disk, and the client reports success all the same.
+  - match: dialog/tf-2.8/fault=localize
+    verdict: crashed
+    detail: $localize
+    reason: The nightlies of spring 2021 lacked Angular's $localize. They are gone, so the fault is injected.
+  - match: windows/win-2.0.0/path=forward
+    verdict: crashed
+    detail: ProfilerNotRunningError
+    reason: Up to 2.1 the profiler cannot save to a Windows path with a forward slash, and a retry hides that error.
