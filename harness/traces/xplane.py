@@ -1,7 +1,7 @@
 """Reads `HOST.xplane.pb`, one small piece at a time."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -96,14 +96,16 @@ def _note_events(plane: _Plane, tables: Sequence[memoryview], canary: str) -> No
                 plane.canary_events.add(entry.key)
 
 
-def _pieces_of_lines(plane: _Plane) -> Iterator[tuple[int, memoryview]]:
-    """Each piece that has events, with their number."""
+def _pieces_of_lines(plane: _Plane) -> list[tuple[int, memoryview]]:
+    """Each piece that has events, with their number. The starts of all lines come first, so that a search ends soon."""
+    found = []
     for line in plane.lines:
-        for decoded, piece in wire.pieces(_LineCount, line):
+        for place, (decoded, piece) in enumerate(wire.pieces(_LineCount, line)):
             if decoded.events and not plane.described:
                 raise Undecodable("its events have no names")
             if decoded.events:
-                yield len(decoded.events), piece
+                found.append((place, len(decoded.events), piece))
+    return [(count, piece) for _, count, piece in sorted(found, key=lambda each: each[0])]
 
 
 def _has_canary(plane: _Plane, piece: memoryview, canary: str) -> bool:
