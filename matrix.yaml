@@ -144,8 +144,8 @@ suites:
     - {scenario: local, options: {api: eager}, target: tf-1.15, expect: real}
     - {scenario: tpu, target: tf-1.13, client: tpu-client-1.14}
     - {scenario: tpu, target: tf-1.13, client: tpu-client-1.13, expect: real}
-    - {scenario: serving, options: {logdir: unmounted}, target: tf-2.22}
-    - {scenario: serving, target: tf-2.22, expect: real}
+    - {scenario: serving, options: {logdir: unmounted}, target: tf-2.4}
+    - {scenario: serving, target: tf-2.4, expect: real}
     - {scenario: dialog, options: {fault: localize}, target: tf-2.8}
     - {scenario: dialog, target: tf-2.8, expect: real}
     - {scenario: windows, options: {path: forward}, target: win-2.0.0}
@@ -176,6 +176,24 @@ suites:
     - {scenario: tpu, options: {via: tpu-flag}, target: tf-1.14, client: tpu-client-1.14, expect: real}
     - {scenario: tpu, options: {via: [tpu-flag, client-api]}, target: tf-2.4, client: tpu-client-2.4, expect: real}
 
+  serving:
+    - {scenario: serving, options: {tensorboard: [host, container]}, target: [tf-2.4, tf-2.22], expect: real}
+    - {scenario: serving, options: {logdir: [unmounted, other-path, read-only]}, target: [tf-2.4, tf-2.22], expect: empty}
+    - {scenario: serving, options: {traffic: [none, late]}, target: [tf-2.4, tf-2.22], expect: empty}
+    - {scenario: serving, options: {port: [rest, tensorboard]}, target: [tf-2.4, tf-2.22], expect: empty}
+    - {scenario: serving, options: {tensorboard: container-read-only}, target: tf-2.4, expect: empty}
+    - {scenario: serving, options: {tensorboard: container-read-only}, target: tf-2.22, expect: real}
+    - {scenario: serving, target: tf-2.1, expect: real}
+    - {scenario: serving, target: tf-2.1, client: tf-2.4, expect: empty}
+    - {scenario: serving, target: tf-2.3, client: [tf-2.3, tf-2.4], expect: real}
+    - {scenario: serving, target: tf-2.4, client: tf-2.3}  # Empty, but for about one capture in a hundred.
+    - {scenario: serving, options: {port: tensorboard}, target: tf-2.3, timeout: 40, expect: crashed}
+
+  serving-grid:
+    - scenario: serving
+      target: &servers [tf-2.1, tf-2.2, tf-2.3, tf-2.4, tf-2.15, tf-2.22]
+      client: *servers
+
   windows:
     - scenario: windows
       options: {path: [backslash, forward, non-ascii]}
@@ -197,7 +215,7 @@ suites:
   jax:
     - {scenario: local, options: {api: jax}, target: jax, viewer: newest-xprof}
   history:
-    - include: [viewed-there, together, dialog, keras, jax, tpu, windows]
+    - include: [viewed-there, together, dialog, keras, jax, tpu, serving-grid, windows]
 
 known:
   - match: local/tf-2.20-later
@@ -225,9 +243,9 @@ known:
     verdict: empty
     detail: usage text
     reason: The profiler's gRPC services were renamed between 1.13 and 1.14.
-  - match: serving/tf-2.22/logdir=unmounted
+  - match: serving/tf-2.4/logdir=unmounted
     verdict: empty
-    stage: file
+    detail: is not mounted
     reason: From 2.4 the server writes the profile on its own disk, and the client reports success all the same.
   - match: dialog/tf-2.8/fault=localize
     verdict: crashed
