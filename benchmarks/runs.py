@@ -6,13 +6,12 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
-from functools import cached_property
 from pathlib import Path
 
 from benchmarks.downloads import Downloads, Recipe
 from benchmarks.figures import Figures, Sample, Unsound
 from benchmarks.lab import PROFMATRIX, Lab
-from benchmarks.work import JOBS, Pair, Work, stacks_named, write_matrix
+from benchmarks.work import JOBS, Pair, Work, names_in, stacks_named, write_matrix
 from harness.envs.store import EnvStore
 from harness.model import Role
 from harness.results.file import read_results
@@ -31,14 +30,14 @@ class Runs:
 
     def grid(self) -> None:
         self._figures.take("grid/harness", lambda: self._first_run()[0])
-        self._figures.take("grid/nox-uv", lambda: self._nox("uv", self._work.grid_pairs, self._grid_recipes))
+        self._figures.take("grid/nox-uv", lambda: self._nox("uv", self._work.grid_pairs))
         self._figures.check_agreement("grid/harness", "grid/nox-uv")
 
     def separate(self) -> None:
         pairs = self._work.separate_pairs
-        self._figures.take("separate/harness", lambda: self._from_cold(pairs, self._separate_recipes)[0])
-        self._figures.take("separate/nox-uv", lambda: self._nox("uv", pairs, self._separate_recipes))
-        self._figures.take("separate/nox-pip", lambda: self._nox("pip", pairs, self._separate_recipes))
+        self._figures.take("separate/harness", lambda: self._from_cold(pairs)[0])
+        self._figures.take("separate/nox-uv", lambda: self._nox("uv", pairs))
+        self._figures.take("separate/nox-pip", lambda: self._nox("pip", pairs))
         self._figures.check_agreement("separate/harness", "separate/nox-uv", "separate/nox-pip")
 
     def kept(self) -> None:
@@ -52,21 +51,13 @@ class Runs:
         self._figures.take("rerun/harness", self._again, self._repeat)
         self._figures.check_agreement("grid/harness", "rerun/harness")
 
-    @cached_property
-    def _grid_recipes(self) -> dict[str, Recipe]:
-        return self._downloads.warm(self._work.grid)
-
-    @cached_property
-    def _separate_recipes(self) -> dict[str, Recipe]:
-        return self._downloads.warm(self._work.separate)
-
     def _first_run(self) -> tuple[Sample, Path]:
         """The grid from cold, and the cache that it leaves. It runs once, whichever row asks first."""
-        self._first = self._first or self._from_cold(self._work.grid_pairs, self._grid_recipes)
+        self._first = self._first or self._from_cold(self._work.grid_pairs)
         return self._first
 
-    def _from_cold(self, pairs: Sequence[Pair], recipes: Mapping[str, Recipe]) -> tuple[Sample, Path]:
-        assert {name for pair in pairs for name in pair} <= recipes.keys(), "downloads are warmed first"
+    def _from_cold(self, pairs: Sequence[Pair]) -> tuple[Sample, Path]:
+        self._downloads.warm(names_in(pairs))
         cache = self._downloads.empty_cache()
         return self._harness(pairs, cache), cache
 
@@ -95,7 +86,8 @@ class Runs:
             sample, _ = self._lab.time(command, isolated=True)
         return replace(sample, answers=_verdicts_in(folder))
 
-    def _nox(self, installer: str, pairs: Sequence[Pair], recipes: Mapping[str, Recipe]) -> Sample:
+    def _nox(self, installer: str, pairs: Sequence[Pair]) -> Sample:
+        recipes = self._downloads.warm(names_in(pairs))
         if installer == "pip":
             self._downloads.warm_pip(list(recipes.values()))
         else:  # Its uv may read other indexes than the harness's, and so other entries of the cache.

@@ -49,6 +49,10 @@ SMALL = Work(
 )
 
 
+def names_in(pairs: Sequence[Pair]) -> list[str]:
+    return list(dict.fromkeys(name for pair in pairs for name in pair))
+
+
 def stacks_named(names: Sequence[str]) -> dict[str, Stack]:
     stacks = load_matrix(ROOT / "matrix.yaml", ScenarioOptions()).stacks
     return {name: stacks[name] for name in names}
@@ -56,7 +60,7 @@ def stacks_named(names: Sequence[str]) -> dict[str, Stack]:
 
 def write_matrix(path: Path, pairs: Sequence[Pair], *, first: Sequence[object] = ()) -> Path:
     """A matrix file whose one suite has the entries in `first`, and then a `local` cell for each pair."""
-    named = stacks_named(list(dict.fromkeys(name for pair in pairs for name in pair)))
+    named = stacks_named(names_in(pairs))
     entries = [{"scenario": "local", "target": target, "viewer": viewer} for target, viewer in pairs]
     stacks = {name: stack_words(stack) for name, stack in named.items()}
     path.write_text(json.dumps({"stacks": stacks, "suites": {"default": [*first, *entries]}}), encoding="utf-8")
