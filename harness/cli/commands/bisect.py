@@ -76,7 +76,8 @@ def _roles(args: argparse.Namespace, cell: Cell) -> tuple[Role, ...]:
 
 
 def _show_trial(trial: Trial) -> None:
-    note("\n".join(f"  {line}" for line in (*trial.notes, describe(trial.result))))
+    verdict = ": ".join(filter(None, _row(trial)[1:]))
+    note("\n".join(f"  {line}" for line in (*trial.notes, verdict)))
 
 
 def _row(trial: Trial) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from harness.run.cluster.luggage import pack_pieces
 from harness.run.cluster.orders import Worker
 from harness.run.cluster.parcels import Parcel, unpack
 from harness.run.engine import OnActivity, OnResult
-from harness.run.outputs import Outputs
+from harness.run.outputs import Outputs, open_outputs
 from harness.run.settings import Settings
 
 if TYPE_CHECKING:
@@ -41,17 +41,16 @@ def run_on_cluster(
 
     cells = _on_one_day(cells)
     luggage = pack_pieces(cells, settings.out)
-    outputs = Outputs(cells, settings)
-    try:
-        with connect(address, luggage, warn) as cluster:
-            dispatcher = dispatch.Dispatcher(cluster, _first_workers(cluster, address), settings, jobs)
-            for measured in dispatcher.results(cells):
-                for result, evidence in measured:
-                    on_result(_write(outputs, result, evidence))
-                outputs.flush_if_due()
-                on_activity(dispatcher.activity)
-    finally:
-        outputs.flush()
+    with (
+        open_outputs(cells, settings, lambda line: on_activity([line])) as outputs,
+        connect(address, luggage, warn) as cluster,
+    ):
+        dispatcher = dispatch.Dispatcher(cluster, _first_workers(cluster, address), settings, jobs)
+        for measured in dispatcher.results(cells):
+            for result, evidence in measured:
+                on_result(_write(outputs, result, evidence))
+            outputs.flush_if_due()
+            on_activity(dispatcher.activity)
     return outputs.results
 
 
