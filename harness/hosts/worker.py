@@ -158,6 +158,7 @@ def _serve(*, isolated: bool) -> NoReturn:
     except KeyboardInterrupt:
         reply("raised", MachineError("a worker was stopped from outside" if reasons.empty() else reasons.get()))
     except (OSError, MemoryError) as error:
+        traceback.print_exc()
         reply("raised", MachineError(f"this machine got in the way: {str(error) or 'out of memory'}"))
     except (Exception, SystemExit) as error:
         traceback.print_exc()

@@ -98,14 +98,16 @@ def _turn_at(out: Path, report: Callable[[str], None]) -> Iterator[None]:
     """Two runs that wrote at once would mix their evidence."""
     runs_folder().mkdir(parents=True, exist_ok=True)
     turn = FileLock(runs_folder() / f"out-{digest_of(out.resolve())}.lock")
+    while not turn.is_locked:
+        try:
+            turn.acquire(timeout=1)
+        except Timeout:
+            report(f"waiting for another run, which writes to {out}")
     try:
-        while not turn.is_locked:
-            try:
-                turn.acquire(timeout=1)
-            except Timeout:
-                report(f"waiting for another run, which writes to {out}")
         yield
     finally:
+        with contextlib.suppress(OSError):  # While it is held, so that whoever waits for it makes a new one.
+            Path(turn.lock_file).unlink()
         turn.release()
 
 

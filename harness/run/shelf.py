@@ -51,7 +51,10 @@ def _seal(key: str, entry: object, files: Path) -> str:
 
 
 def link_tree(source: Path, destination: Path) -> None:
-    shutil.copytree(source, destination, copy_function=_link, symlinks=True, dirs_exist_ok=True)
+    try:
+        shutil.copytree(source, destination, copy_function=_link, symlinks=True, dirs_exist_ok=True)
+    except shutil.Error as errors:  # Its message is a list with every file.
+        raise OSError(errors.args[0][0][-1]) from errors
 
 
 def _link(source: str, destination: str) -> None:

@@ -30,9 +30,10 @@ def start_and_get_stuck(lab, *args, first=None, **options):
 def test_a_stop_ends_every_child_and_writes_what_finished_however_often_it_is_sent(lab, name):
     number = getattr(signal, name)
     child = start_and_get_stuck(lab, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
-    while child.poll() is None and not (lab.out / "junit.xml").exists():
-        os.killpg(child.pid, number)
-        time.sleep(0.02)
+    for _ in range(10):
+        if not (lab.out / "junit.xml").exists():
+            os.killpg(child.pid, number)
+            time.sleep(0.01)
     ran = lab.finish(child)
     assert (ran.verdicts, ran.missing) == ({"a/v": "empty"}, ["stuck/v"])
     assert (ran.code, (lab.out / "index.html").exists()) == (3, True), ran.said

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,8 @@ from tests.support.namespaces import as_plain_user, with_useless_user_namespaces
 from tests.support.surroundings import TOKEN, hostile_settings
 
 e2e = pytest.mark.e2e
+
+OUR_NETWORK = Path("/proc/self/ns/net")
 
 
 def target_log(lab):
@@ -38,8 +41,8 @@ def test_a_user_who_is_not_root_still_gets_a_namespace(lab):
     lab.suite(target="a")
     ran = lab.run(under=as_plain_user())
     assert ran.verdicts == {"a/v": "real"}, ran.said
-    assert "'lo')" in target_log(lab)
-    assert "'eth" not in target_log(lab)
+    assert "user: 1000 net:[" in target_log(lab)
+    assert str(OUR_NETWORK.readlink()) not in target_log(lab)
 
 
 @e2e
@@ -47,6 +50,7 @@ def test_a_user_namespace_that_can_be_entered_but_not_used_is_done_without(lab):
     lab.suite(target="a")
     ran = lab.run(under=with_useless_user_namespaces())
     assert ran.verdicts == {"a/v": "real"}, ran.said
+    assert str(OUR_NETWORK.readlink()) in target_log(lab)
 
 
 @e2e

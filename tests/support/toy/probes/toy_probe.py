@@ -10,7 +10,9 @@ import toy
 
 with open(os.path.join(sys.argv[1], "request.json"), encoding="ascii") as file:
     request = json.load(file)
-print("variables:", dict(os.environ), "\npath:", sys.path, "\ninterfaces:", socket.if_nameindex())
+print("variables:", dict(os.environ), "\npath:", sys.path)
+if sys.platform == "linux":
+    print("user:", os.geteuid(), os.readlink("/proc/self/ns/net"))
 with socket.socket() as server:
     server.bind(("127.0.0.1", int(request["port"] or 0)))
     part = toy.act()
