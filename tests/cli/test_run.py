@@ -31,3 +31,11 @@ def test_junit_agrees_with_the_exit_code_on_cells_that_did_not_run(cli, tmp_path
     write_results(make_results(*(make_result(f"local/{name}") for name in earlier.split())), tmp_path / "before.json")
     assert cli("run", "--baseline", "before.json", "--out", "out", *more).code == code
     assert bool(JUnitXml.fromfile("out/junit.xml").errors) == bool(code)
+
+
+def test_a_run_never_replaces_its_own_baseline(cli, tmp_path):
+    (tmp_path / "results.json").write_text("kept", encoding="utf-8")
+    ran = cli("run", "--suite", "smoke", "--out", tmp_path, "--baseline", tmp_path / "results.json")
+    assert ran.code == 2
+    assert "its own baseline" in ran.err
+    assert (tmp_path / "results.json").read_text(encoding="utf-8") == "kept"

@@ -11,9 +11,10 @@ from harness.cli.summary import show_comparison
 from harness.cli.terminal import note, say
 from harness.cli.verdicts import show_table
 from harness.envs.sizes import parse_size
+from harness.errors import BadInput
 from harness.model import Results
 from harness.report.write import check_out, write_reports
-from harness.results.file import read_results
+from harness.results.file import read_results, results_file
 from harness.results.gate import compare
 from harness.run.outputs import RESULTS_FILE
 from harness.run.settings import Settings, default_jobs
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         fresh=args.fresh,
         share=not args.no_share,
         budget=parse_size(args.disk_budget) if args.disk_budget else None,
-        baseline=read_results(args.baseline) if args.baseline else None,
+        baseline=_read_baseline(args.baseline, args.out) if args.baseline else None,
         suite=selection.suite,
         shard=selection.shard,
     )
@@ -67,6 +68,13 @@ def _address(text: str) -> str:
     if not found or not 0 < int(found[1]) < 2**16:
         raise argparse.ArgumentTypeError(f"{text!r} is not an address such as tcp://HOST:8786")
     return text
+
+
+def _read_baseline(path: Path, out: Path) -> Results:
+    if results_file(path).resolve() == (out / RESULTS_FILE).resolve():
+        # A regression would become the baseline, and pass the next time.
+        raise BadInput(f"this run would replace its own baseline, {path}; copy that elsewhere, or choose another --out")
+    return read_results(path)
 
 
 def _is_part(args: argparse.Namespace, settings: Settings) -> bool:
