@@ -75,7 +75,9 @@ class Uv:
         return dict(re.findall(r"^([a-z0-9][\w.-]*)(?:==| @ )(\S+)", text, re.MULTILINE))
 
     def make_venv(self, python: Path, root: Path) -> None:
-        self._run_twice(["venv", "--no-config", "--no-project", f"--python={python}", str(root)], root, Stage.INSTALL)
+        # A second try must not stop at what the first one left, which would hide why both failed.
+        args = ["venv", "--no-config", "--no-project", "--allow-existing", f"--python={python}", str(root)]
+        self._run_twice(args, root, Stage.INSTALL)
 
     def install(self, pins: Sequence[str], aim: Aim, *, target: Path | None = None, offline: bool = False) -> None:
         args = ["pip", "install", "--requirements=in.txt", "--no-deps", "--link-mode=hardlink"]

@@ -98,9 +98,9 @@ def test_a_disk_that_fills_during_a_capture(lab):
 @pytest.mark.parametrize(
     "room",
     [
-        "size=4k",
+        "size=48k",
         "nr_inodes=70",
-        *(pytest.param(f"size={size}k", marks=pytest.mark.slow) for size in range(16, 320, 32)),
+        *(pytest.param(f"size={size}k", marks=pytest.mark.slow) for size in (4, 16, *range(80, 320, 32))),
         *(pytest.param(f"nr_inodes={count}", marks=pytest.mark.slow) for count in range(2, 170, 14)),
     ],
 )
@@ -108,6 +108,8 @@ def test_wherever_the_cache_fills_up_the_cell_is_real_or_has_no_answer(lab, room
     lab.suite(target="a")
     ran = lab.run(under=on_small_disk(lab.cache, room))
     assert (ran.code, *ran.verdicts.values()) in [(0, "real"), (3, "error"), (3,)], ran.said
+    why = "".join(cell["detail"] for cell in ran.cells.values()) or ran.said
+    assert ran.code == 0 or "No space left" in why or "the disk is full" in why
 
 
 @e2e
