@@ -19,7 +19,7 @@ def test_log_text_stays_text_in_one_table_cell(line):
     html = (
         MarkdownIt("commonmark")
         .enable(["table", "strikethrough"])
-        .render(markdown(cell(stack(), None, "corrupt", detail=line)))
+        .render(markdown(cell(stack(), None, "crashed", detail=line)))
     )
     shown = html.rsplit("<tr>", 1)[1].split("<td>")[3].removesuffix("</td>\n")
     assert "<" not in shown
