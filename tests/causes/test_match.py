@@ -66,7 +66,8 @@ def test_a_cell_is_never_given_a_cause_that_is_only_possible():
 @pytest.mark.parametrize(
     ("pins", "causes"),
     [
-        ("", ["windows-forward-slash", "trace-export-2-4-0", "profiler-not-running"]),
+        ("tensorflow==2.20.0", ["windows-non-ascii", "profiler-not-running"]),
+        ("", ["windows-forward-slash", "windows-non-ascii", "trace-export-2-4-0", "profiler-not-running"]),
         ("tensorflow-gpu==2.0.0a0", ["windows-forward-slash", "profiler-not-running"]),
         ("tensorflow==2.4.0", ["trace-export-2-4-0", "profiler-not-running"]),
         ("tf-nightly==2.2.0.dev20200301", ["profiler-not-running"]),
