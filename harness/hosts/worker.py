@@ -7,6 +7,7 @@ happens when the harness is killed outright.
 import _thread
 import contextlib
 import faulthandler
+import math
 import os
 import pickle
 import queue
@@ -51,7 +52,10 @@ class Workers:
         self.stopping = threading.Event()
 
     def stream(self, work: Callable[[], Iterator[T]], folder: Path, *, limit: float, network: bool) -> Iterator[T]:
-        """`work` must pickle. `limit` is a last resort, in seconds, above the limits that the work sets itself."""
+        """`work` must pickle. `limit` is a last resort, in seconds, above the limits that the work sets itself.
+
+        An infinite one lifts the limits on memory and disk too, for work that has workers of its own.
+        """
         owner, allowance = f"{self._owner}/{folder.name}", Allowance(folder)
         finished = False
         try:
@@ -144,11 +148,15 @@ def _serve(*, isolated: bool) -> NoReturn:
         replies.write(pickle.dumps((kind, value)))
         replies.flush()
 
+    def stop_after(wait: Callable[[], str]) -> None:
+        threading.Thread(target=_stop_after, args=(wait, reasons), daemon=True).start()
+
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt_once)
     try:
-        for wait in (partial(_dismissal, orders), partial(_excess, limit, allowance)):
-            threading.Thread(target=_stop_after, args=(wait, reasons), daemon=True).start()
+        stop_after(partial(_dismissal, orders))
+        if math.isfinite(limit):
+            stop_after(partial(_excess, limit, allowance))
         for value in work():
             reply("value", value)
         kill_all(descendants(os.getpid()))

@@ -1,3 +1,4 @@
+import math
 import secrets
 from functools import partial
 
@@ -57,6 +58,11 @@ def test_nothing_outlives_a_worker_that(how, stream, workers):
     with pytest.raises(MachineError):
         next(values)
     assert eventually(lambda: is_gone(child), "the child to end")
+
+
+def test_work_with_no_time_limit_has_no_watcher(stream):
+    [watched], [unwatched] = stream(work.threads), stream(work.threads, math.inf)
+    assert unwatched == watched - 1
 
 
 def test_no_worker_starts_after_a_stop(stream, workers):

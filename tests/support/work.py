@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 
 from harness.errors import Finding
@@ -19,6 +20,10 @@ def interfaces():
 def finds():
     yield 1
     raise Finding(Verdict.CRASHED, Stage.IMPORT, "boom", reason="raised")
+
+
+def threads():
+    yield threading.active_count()
 
 
 def has_a_bug():
