@@ -107,6 +107,15 @@ families:
     versions: ">=2.2"
     as_of: release
     with: {tensorboard: matching, tensorboard-plugin-profile: current}
+  mended:  # The same today, with the pins that today's dependencies call for.
+    package: tensorflow-cpu
+    versions: ">=2.2"
+    with: {tensorboard: matching, tensorboard-plugin-profile: current}
+    packages: [setuptools<82]
+    extra:
+      - {versions: "<2.9", packages: [protobuf<3.21]}
+      - {versions: "<2.12", packages: [numpy<1.24]}
+      - {versions: ">=2.12,<2.18", packages: [numpy<2]}
   jax:
     package: jax
     last: 6
@@ -207,7 +216,7 @@ suites:
   viewed-there:
     - {scenario: local, target: tensorflow, viewer: [plugin, newest-xprof, tensorboard]}
   together:
-    - {scenario: local, target: together}
+    - {scenario: local, target: [together, mended]}
   dialog:
     - {scenario: dialog, target: plugin-minor}
   keras:
