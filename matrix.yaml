@@ -116,6 +116,7 @@ families:
       - {versions: "<2.9", packages: [protobuf<3.21]}
       - {versions: "<2.12", packages: [numpy<1.24]}
       - {versions: ">=2.12,<2.18", packages: [numpy<2]}
+      - {versions: "==2.17.*", packages: ["etils[epath]"]}
   jax:
     package: jax
     last: 6

@@ -47,6 +47,11 @@ class Budget:
         self._ledger = Ledger(cache)
         self._lock = cache / "locks" / "budget.lock"
 
+    def wait_for_eviction(self) -> None:
+        """Call it before each build. Downloads go only while no installer runs, so builds would outpace eviction."""
+        with locked(self._lock):
+            pass
+
     def enforce(self) -> None:
         """Call it after each build. Where another thread or run is evicting, that one does the work."""
         with locked(self._lock, wait=False) as mine:

@@ -94,6 +94,7 @@ class EnvStore:
     def _build(self, lock: Lock, root: Path) -> int:
         if failure := self._unbuildable.get(lock.key):
             raise failure
+        self._budget.wait_for_eviction()
         try:
             with noting_downloads(self._uv.cache_folder, lock.record.packages, self._ledger):
                 self._installer.install(lock, root)

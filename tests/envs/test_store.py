@@ -1,7 +1,7 @@
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -171,6 +171,24 @@ def test_downloads_stay_while_another_uv_is_at_work(new_store, monkeypatch):
         assert archived() == ["one"]
     budget.Budget(cache_folder()).shrink_to(0)
     assert archived() == []
+
+
+def test_no_download_starts_while_an_eviction_is_under_way(store, monkeypatch):
+    built(store, "one")
+    seen, evict = [], budget.Budget._evict
+
+    def evict_slowly(self, use, goal):
+        if not seen:
+            seen.append(pool.submit(built, store, "three"))
+            wait(seen, timeout=1)
+            seen.append(archived())
+        return evict(self, use, goal)
+
+    monkeypatch.setattr(budget.Budget, "_evict", evict_slowly)
+    with ThreadPoolExecutor(1) as pool:
+        built(store, "two")
+    assert seen[1] == ["one", "two"]
+    assert store.has(seen[0].result())
 
 
 def test_the_number_of_environments_is_bounded_and_released_ones_go_first(store, monkeypatch):
