@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,8 +26,17 @@ def _crowding() -> float:
         tasks = Path("/proc/loadavg").read_text(encoding="ascii").split()[3]
         runnable = float(tasks.split("/")[0]) - 1  # The reader is one of them.
     except (OSError, IndexError, ValueError):
-        runnable = psutil.getloadavg()[0]
+        runnable = psutil.getloadavg()[0] if _has_load_average() else 0
     return runnable / usable_cores()
+
+
+@cache
+def _has_load_average() -> bool:
+    try:
+        psutil.getloadavg()
+    except (OSError, RuntimeError):  # Windows, with its performance counters turned off.
+        return False
+    return True
 
 
 class Deadline:

@@ -35,3 +35,13 @@ def test_a_starved_machine_gives_no_verdict_and_still_ends(monkeypatch):
 
 def test_a_falsy_answer_is_an_answer():
     assert Deadline(0).wait_for(lambda: 0, "an exit code") == 0
+
+
+def test_a_system_that_reports_no_load_counts_as_idle(monkeypatch):
+    def refuse(*_, **__):
+        raise OSError("no such counter")
+
+    monkeypatch.setattr(deadline.Path, "read_text", refuse)
+    monkeypatch.setattr(deadline.psutil, "getloadavg", refuse)
+    monkeypatch.setattr(deadline, "_has_load_average", deadline._has_load_average.__wrapped__)
+    assert deadline._crowding() == 0
