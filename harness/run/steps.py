@@ -161,7 +161,7 @@ class Steps:
 
 def _joined(captured: Attempt, seen: Attempt) -> Attempt:
     outcome = seen.outcome
-    if outcome.verdict == captured.outcome.verdict == Verdict.UNVIEWABLE:
+    if outcome.verdict == captured.outcome.verdict == Verdict.UNVIEWABLE and outcome.stage == Stage.RUN_LIST:
         # The files already showed why no viewer would list them.
         why = captured.outcome
         outcome = replace(outcome, reason=why.reason, detail=f"{outcome.detail}; {why.detail}")
