@@ -32,9 +32,9 @@ stacks:
   tf-2.19-plugin-2.17:
     <<: *later
     packages: [tensorflow-cpu==2.19.0, tensorboard==2.19.0, tensorboard-plugin-profile==2.17.0, setuptools<81]
-  tf-2.19-plugin-2.20:
+  tf-2.19-plugin-2.19:
     <<: *later
-    packages: [tensorflow-cpu==2.19.0, tensorboard==2.19.0, tensorboard-plugin-profile==2.20.6, setuptools<81]
+    packages: [tensorflow-cpu==2.19.0, tensorboard==2.19.0, tensorboard-plugin-profile==2.19.3, setuptools<81]
   tf-2.8-plugin-2.13:
     <<: *later
     python: "3.9"
@@ -145,7 +145,7 @@ suites:
     - {scenario: local, target: tf-2.20-later}
     - {scenario: local, target: tf-2.20-later-setuptools, expect: real}
     - {scenario: local, target: tf-2.19-plugin-2.17}
-    - {scenario: local, target: tf-2.19-plugin-2.20, expect: real}
+    - {scenario: local, target: tf-2.19-plugin-2.19, expect: real}
     - {scenario: local, target: tf-2.8-plugin-2.13}
     - {scenario: local, target: tf-2.8-plugin-2.8, expect: real}
     - {scenario: local, target: tf-2.22-plugin-2.17}
