@@ -39,3 +39,13 @@ def test_a_run_never_replaces_its_own_baseline(cli, tmp_path):
     assert ran.code == 2
     assert "its own baseline" in ran.err
     assert (tmp_path / "results.json").read_text(encoding="utf-8") == "kept"
+
+
+def test_a_run_that_dies_leaves_no_earlier_junit_to_pass_for_its_own(cli, tmp_path, monkeypatch):
+    args = ("run", "--suite", "smoke", "--out", tmp_path)
+    monkeypatch.setattr(run, "run_with_progress", lambda cells, _: make_results(make_result(cells[0].id)))
+    assert cli(*args).code == 0
+    assert (tmp_path / "junit.xml").exists()
+    monkeypatch.setattr(run, "run_with_progress", lambda *_: 1 / 0)
+    assert cli(*args).code == 3
+    assert not (tmp_path / "junit.xml").exists()

@@ -47,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
     scope = {cell.id for cell in selection.cells} if _is_part(args, settings) else None
     reported_against = _within(scope, settings)
     check_out(args.out)
+    (args.out / "junit.xml").unlink(missing_ok=True)  # Should this run be killed, CI must not read an earlier pass.
     try:
         if args.scheduler:
             results = run_on_scheduler(args.scheduler, selection.cells, settings, args.jobs)
