@@ -47,6 +47,9 @@ stacks:
     <<: *later
     packages: [tensorflow-cpu==2.22.0, tensorboard==2.22.0, tensorboard-plugin-profile==2.17.0]
 
+  # The one minor that the `mended` family leaves out: the plugin of its last patch's day is too new for it.
+  tf-2.3-mended: tensorflow-cpu==2.3.4 tensorboard==2.3.0 tensorboard-plugin-profile==2.3.0 protobuf<3.21
+
   # TPU clients, each with the TensorFlow and the viewer that it was used with.
   tpu-client-1.13: tensorflow==1.13.1 tensorboard==1.13.1 cloud-tpu-profiler==1.13.0 python=3.7 as-of=2019-09-11
   tpu-client-1.14: tensorflow==1.13.1 tensorboard==1.13.1 cloud-tpu-profiler==1.14.0 python=3.7 as-of=2019-09-11
@@ -109,7 +112,7 @@ families:
     with: {tensorboard: matching, tensorboard-plugin-profile: current}
   mended:  # The same today, with the pins that today's dependencies call for.
     package: tensorflow-cpu
-    versions: ">=2.2"
+    versions: ">=2.2,!=2.3.*"
     with: {tensorboard: matching, tensorboard-plugin-profile: current}
     packages: [setuptools<82]
     extra:
@@ -217,7 +220,7 @@ suites:
   viewed-there:
     - {scenario: local, target: tensorflow, viewer: [plugin, newest-xprof, tensorboard]}
   together:
-    - {scenario: local, target: [together, mended]}
+    - {scenario: local, target: [together, mended, tf-2.3-mended]}
   dialog:
     - {scenario: dialog, target: plugin-minor}
   keras:
