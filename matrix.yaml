@@ -228,7 +228,7 @@ suites:
   jax:
     - {scenario: local, options: {api: jax}, target: jax, viewer: newest-xprof}
   history:
-    - include: [viewed-there, together, dialog, keras, jax, tpu, serving-grid, windows]
+    - include: [viewed-there, together, dialog, keras, jax, tpu, serving-grid, windows, known-failures]
 
 known:
   - match: local/tf-2.20-later

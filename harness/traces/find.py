@@ -167,7 +167,9 @@ def _order(captures: list[Capture]) -> None:
     """By file times; but copying changes those, so the folders that are named for a time keep that order."""
     captures.sort(key=lambda capture: (capture.modified, capture.folder))
     places = [place for place, capture in enumerate(captures) if _stamp(capture)]
-    for place, capture in zip(places, sorted((captures[place] for place in places), key=_stamp), strict=True):
+    # One capture can leave two folders of one name, as a 2.2 server does with a later client. The traces speak for it.
+    stamped = sorted((captures[place] for place in places), key=lambda capture: (_stamp(capture), bool(capture.files)))
+    for place, capture in zip(places, stamped, strict=True):
         captures[place] = capture
 
 

@@ -21,7 +21,7 @@ WORKER_PORT = 8470
 _USAGE = re.compile(r"^usage: .*capture_tpu_profile")
 # The first that matches a line of the client's output is what the client is taken to have said.
 _TELLING_LINES = (
-    re.compile(r"Check failed|Non-OK-status|: F \S+\]"),
+    re.compile(r"Check failed|Non-OK-status"),
     re.compile(r"No trace event"),
     re.compile(r"Profile session succeed|Dumped "),
 )

@@ -279,3 +279,10 @@ def test_past_a_limit_comes_a_refusal(tmp_path, monkeypatch, limit, message):
     monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(BadInput, match=message):
         inspect(tmp_path)
+
+
+def test_of_two_folders_of_one_capture_the_one_with_the_trace_decides(tmp_path):
+    write_capture(tmp_path / "plugins" / "profile", ["canary"], run="2020_01_01_00_00_00", modified=1000)
+    write(run_folder(tmp_path, "2020_01_01_00_00_00") / "host.overview_page.pb", b"tables")
+    found = inspect(tmp_path, expect_op="canary")
+    assert (found.verdict, found.run) == ("real", "plugins/profile/plugins/profile/2020_01_01_00_00_00")
