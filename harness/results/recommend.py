@@ -130,6 +130,7 @@ def _trusted(cell: CellResult) -> bool:
 def _doubt(cell: CellResult) -> str | None:
     """Why a cell cannot speak for what pip installs, whatever its verdict."""
     records = [stack_of(cell, role) for role in (Role.TARGET, Role.VIEWER)]
+    viewer = product_in(records[1].packages, VIEWERS)
     doubts = {
         "flaky": cell.flaky,
         f"not native ({cell.fidelity})": cell.fidelity is not Fidelity.NATIVE,
@@ -137,6 +138,9 @@ def _doubt(cell: CellResult) -> str | None:
         "with a candidate build": any(record.candidates for record in records),
         "not installed by pip": any(record.image or record.interpreter for record in records),
         "blank in a browser": cell.views.get("page") == "blank",
+        "served by TensorBoard's built-in viewer, which today's browsers leave blank": (
+            viewer and viewer.name == "TensorBoard" and cell.views.get("page") != "ok"
+        ),
     }
     return next((doubt for doubt, holds in doubts.items() if holds), None)
 

@@ -45,6 +45,7 @@ def test_preference_is_one_environment_then_today_then_fewest_pins_then_newest_p
         (cell(stack(image="team/train:1")), "not installed by pip"),
         (cell(stack(interpreter="python")), "not installed by pip"),
         (cell(stack(), views={"page": "blank"}), "blank"),
+        (cell(stack("2.1.0", plugin=None)), "built-in viewer"),
         (cell(stack(), verdict="skipped"), "no pairing was measured"),
         (cell(stack(), verdict="error"), "no pairing was measured"),
         (cell(stack(), verdict="crashed", detail="bad protobuf"), "(1 crashed). For example: bad protobuf"),
