@@ -9,6 +9,9 @@ import pytest
 
 from harness.cli.main import main
 
+# For `tests.support` and `benchmarks`. It goes last, so that under tox the installed wheel is what is tested.
+sys.path.append(str(Path(__file__).parent.parent))
+
 
 @dataclass(frozen=True)
 class Ran:
