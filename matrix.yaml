@@ -67,9 +67,10 @@ stacks:
   win-2.2.0: >-
     tensorflow-cpu==2.2.0 tensorboard==2.2.2 tensorboard-plugin-profile==2.2.0 override=wrapt==1.13.3
     python=3.7 as-of=2020-06-01
-  win-2.4.4: tensorflow-cpu==2.4.4 tensorboard-plugin-profile==2.4.0 override=wrapt==1.13.3 python=3.8 as-of=release
+  win-2.4.4: >-
+    tensorflow-cpu==2.4.4 tensorboard==2.4.1 tensorboard-plugin-profile==2.4.0 override=wrapt==1.13.3 python=3.8 as-of=release
   win-2.10.1: tensorflow-cpu==2.10.1 tensorboard-plugin-profile==2.8.0 python=3.8 as-of=release
-  win-2.12.1: tensorflow-cpu==2.12.1 tensorboard-plugin-profile==2.11.2 python=3.8 as-of=release
+  win-2.12.1: tensorflow-cpu==2.12.1 tensorboard-plugin-profile==2.13.1 python=3.8 as-of=release
 
 families:
   tensorflow:  # Alone, to capture with.
@@ -228,7 +229,7 @@ suites:
   jax:
     - {scenario: local, options: {api: jax}, target: jax, viewer: newest-xprof}
   history:
-    - include: [viewed-there, together, dialog, keras, jax, tpu, serving-grid, windows, known-failures]
+    - include: [viewed-there, together, dialog, keras, jax, tpu, serving, serving-grid, windows, known-failures]
 
 known:
   - match: local/tf-2.20-later
