@@ -1,7 +1,5 @@
 """The stages from `import` to `file`, which run in a worker."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,16 +7,14 @@ from pathlib import Path
 from harness.errors import Finding, MachineError, ProfmatrixError, TimeUp
 from harness.hosts.capacity import memory_kills
 from harness.hosts.machine import Machine
-from harness.hosts.output import machine_fault, one_line
+from harness.hosts.output import one_line
 from harness.model import Environment, Outcome, Role, Stage, Verdict
+from harness.run.blame import rule_out_machine
 from harness.run.context import Context
 from harness.run.job import Attempt, Captured, Sighting, failed
 from harness.run.registry import find_scenario
 from harness.run.scenario import Capture
 from harness.traces.inspect import inspect
-
-_NEARLY_FULL = 16 * 2**20
-_TRIAL_BYTES = 2**16
 
 
 def capture_and_judge(
@@ -44,22 +40,6 @@ def capture_and_judge(
             raise context.interference
         rule_out_machine(context.evidence, kills)
     yield replace(captured, attempt=replace(captured.attempt, views=context.views, facts=context.facts))
-
-
-def rule_out_machine(evidence: Path, kills: int) -> None:
-    """A full disk or a killed grandchild can leave an empty logdir and a calm exit, so no failure stands before this.
-
-    `kills` is what `memory_kills` gave before the work began.
-    """
-    if memory_kills() > kills:
-        raise MachineError("this machine ran out of memory meanwhile, and killed a process; use fewer --jobs")
-    if shutil.disk_usage(evidence).free < _NEARLY_FULL:
-        raise MachineError("the disk is full; free some, for example with `profmatrix cache prune`")
-    with tempfile.TemporaryFile(dir=evidence) as trial:  # Free space says nothing of a quota, or of inodes.
-        trial.write(bytes(_TRIAL_BYTES))
-    for log in evidence.glob("*.log"):
-        if fault := machine_fault(log.read_text(encoding="utf-8", errors="replace")):
-            raise MachineError(f"this machine got in the way: {fault}")
 
 
 def _judge(capture: Capture, logdir: Path) -> Captured:

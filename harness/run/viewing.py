@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.hosts.capacity import memory_kills
 from harness.hosts.choose import host_for
 from harness.model import Environment, Verdict
-from harness.run.capturing import rule_out_machine
+from harness.run.blame import rule_out_machine
 from harness.run.job import Attempt
 from harness.viewer.check import ViewRequest, check_views
 

@@ -3,7 +3,7 @@ import pytest
 from harness.errors import Finding, TimeUp
 from harness.hosts.machine import Machine
 from harness.model import Stage, Verdict
-from harness.run import capturing
+from harness.run import blame, capturing
 from harness.run.scenario import Capture
 from tests.support.traces import write_capture
 
@@ -70,6 +70,7 @@ def test_an_empty_logdir_after_a_swallowed_disk_error_is_no_verdict(judge):
 
 
 def test_no_failure_stands_if_the_kernel_killed_anything_for_memory_meanwhile(judge, monkeypatch):
-    monkeypatch.setattr(capturing, "memory_kills", iter([4, 5]).__next__)
+    monkeypatch.setattr(capturing, "memory_kills", lambda: 4)
+    monkeypatch.setattr(blame, "memory_kills", lambda: 5)
     with pytest.raises(capturing.MachineError, match="ran out of memory"):
         judge(lambda context: Capture(canary=context.canary))
