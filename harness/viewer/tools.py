@@ -31,7 +31,8 @@ def check_trace(routes: Routes, run: str, tools: Sequence[str], request: ViewReq
         except Finding as failure:
             failures.append(failure)
         else:
-            return {"trace-tool": tags[0], "served-events": str(served.events)}
+            on_device = {"served-device-events": str(served.device_events)} if request.device else {}
+            return {"trace-tool": tags[0], "served-events": str(served.events), **on_device}
     raise failures[0]
 
 
@@ -73,8 +74,8 @@ def _events(routes: Routes, run: str, tag: str, host: str, request: ViewRequest)
 
 
 def _lack(served: Served, request: ViewRequest) -> str | None:
-    if request.canary:
-        return None if served.has_canary else "not the canary"
+    if request.canary and not served.has_canary:
+        return "not the canary"
     if request.device and not served.device_events:
         return f"none from a {request.device.upper()}"
     return None

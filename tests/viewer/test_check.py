@@ -119,6 +119,16 @@ def test_with_no_canary_the_device_has_to_be_served(tmp_path):
     assert [result.outcome.detail for _, result in judged] == ["", "trace_viewer serves events, but none from a GPU"]
 
 
+def test_a_canary_on_the_host_does_not_stand_for_the_device(tmp_path):
+    named = {"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "/device:GPU:0"}}
+    whole = capture(tmp_path, "whole", trace_viewer={"traceEvents": [named, *events("whole")["traceEvents"]]})
+    requests = [replace(each, device="gpu") for each in (whole, capture(tmp_path, "host-alone"))]
+    results = judge(MockHost(tmp_path), *requests)
+    assert stages(results) == {"whole": "real", "host-alone": "trace-data"}
+    assert results["whole"].facts["served-device-events"] == "1"
+    assert results["host-alone"].outcome.detail == "trace_viewer serves events, but none from a GPU"
+
+
 @pytest.mark.parametrize(
     "answer",
     [
