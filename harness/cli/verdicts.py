@@ -6,7 +6,7 @@ from harness.causes.match import cause_of
 from harness.cli.terminal import say, say_table
 from harness.model import CellResult, Results, StackRecord
 from harness.results.account import plain_line
-from harness.results.labels import describe
+from harness.results.labels import describe, expectation
 from harness.results.stacks import main_packages
 
 _TABLE_ROWS = 200
@@ -37,8 +37,7 @@ def show_table(results: Results) -> None:
 
 
 def _row(cell: CellResult) -> tuple[str, ...]:
-    expected = f"{cell.known.verdict} (known)" if cell.known else cell.expect or "-"
-    return cell.id, describe(cell), expected, plain_line(cell.detail, _DETAIL_WIDTH)
+    return cell.id, describe(cell), expectation(cell), plain_line(cell.detail, _DETAIL_WIDTH)
 
 
 def _advice(cell: CellResult) -> dict[str, str]:

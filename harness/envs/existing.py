@@ -14,6 +14,7 @@ from harness.envs.records import read_record, stamp_of, write_record
 from harness.errors import BadInput, Lacking, MachineError
 from harness.files import digest_of
 from harness.model import Environment, Lock, StackRecord
+from harness.text import minor_of
 
 
 def lock_existing(record: StackRecord, cache: Path, children: Children) -> Lock:
@@ -21,7 +22,7 @@ def lock_existing(record: StackRecord, cache: Path, children: Children) -> Lock:
     # Where a package is there twice, the first on the path is the one that is imported.
     packages = {str(canonicalize_name(each["name"])): each["version"] for each in reversed(said["packages"])}
     packages = dict(sorted(packages.items()))
-    python = ".".join(said["version"].split(".")[:2])
+    python = minor_of(said["version"])
     record = replace(record, python=python, as_of=None, packages=packages)
     return Lock(key=_key(said), record=record, text=lock_text(said["version"], packages))
 

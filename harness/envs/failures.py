@@ -4,6 +4,7 @@ import re
 
 from harness.errors import Finding, Lacking, MachineError, ProfmatrixError
 from harness.model import Stage, Verdict
+from harness.text import one_line
 
 NO_SOLUTION = "no-solution"
 BUILD_FAILED = "build-failed"
@@ -34,7 +35,8 @@ def failure_of(code: int, output: str, stage: Stage) -> ProfmatrixError:
     if code not in (1, 2):
         return MachineError(f"uv was ended before it finished (code {code})")
     if fault := next((line for line in reversed(output.splitlines()) if _MACHINE.search(line)), None):
-        return MachineError(f"uv could not {stage}, because of this machine or its package index: {_short(fault)}")
+        cause = one_line(fault).removeprefix("cause: ")
+        return MachineError(f"uv could not {stage}, because of this machine or its package index: {cause}")
     if foreign := _OTHER_SYSTEM.search(output):
         return Lacking(
             f"{foreign[1]} has no Windows wheel at this version, and only Windows can build one; "
@@ -44,7 +46,7 @@ def failure_of(code: int, output: str, stage: Stage) -> ProfmatrixError:
         return _build_failure(output, stage)
     if "No solution found" in output:
         return Finding(Verdict.UNINSTALLABLE, stage, _explanation(output), NO_SOLUTION, output)
-    return MachineError(f"uv could not {stage}: {_short(output[max(output.find('error:'), 0) :])}")
+    return MachineError(f"uv could not {stage}: {one_line(output[max(output.find('error:'), 0) :])}")
 
 
 def packages_in(explanation: str) -> list[str]:
@@ -59,7 +61,7 @@ def _build_failure(output: str, stage: Stage) -> ProfmatrixError:
     if _NO_TOOLS.search(output):
         return Lacking(f"{package} has no wheel for this Python; install a C compiler and Python's headers to build it")
     cause = _EXCEPTION.findall(output.partition("build backend returned an error")[2])
-    detail = _short(f"{package} failed to build" + (f": {cause[-1]}" if cause else ""))
+    detail = one_line(f"{package} failed to build" + (f": {cause[-1]}" if cause else ""))
     return Finding(Verdict.UNINSTALLABLE, stage, detail, BUILD_FAILED, output)
 
 
@@ -69,9 +71,4 @@ def _explanation(output: str) -> str:
     facts = re.findall(r"[Bb]ecause (.*?)(?:, we can conclude|$)", proof)
     # A long proof goes through one release after another; its first and last steps hold the clash.
     facts = facts if len(facts) <= 3 else [facts[0], "...", facts[-1]]
-    return _short("; ".join(facts) or f"No solution found {proof}")
-
-
-def _short(text: str, limit: int = 400) -> str:
-    line = " ".join(text.split()).removeprefix("cause: ")
-    return line if len(line) <= limit else line[: limit - 3] + "..."
+    return one_line("; ".join(facts) or f"No solution found {proof}")

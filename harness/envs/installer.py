@@ -12,6 +12,7 @@ from harness.envs.locks import builds_in, exempt_in
 from harness.envs.uv import Aim, Uv
 from harness.errors import Finding, MachineError, ProfmatrixError
 from harness.model import Environment, Lock
+from harness.text import minor_of
 
 _PYTHON = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
 
@@ -78,4 +79,4 @@ class Installer:
 
 
 def _minor(lock: Lock) -> str:
-    return ".".join((lock.record.python or "").split(".")[:2])
+    return minor_of(lock.record.python or "")

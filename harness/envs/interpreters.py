@@ -16,6 +16,7 @@ from harness.envs.records import read_record, stamp_of, write_record
 from harness.errors import BadInput, Lacking, MachineError
 from harness.files import digest_of
 from harness.model import Platform
+from harness.text import minor_of
 
 _PROBE = Path(__file__).parent / "probes" / "describe_python.py"
 
@@ -101,7 +102,7 @@ def _checked(version: str) -> str:
 
 def _places(version: str) -> Iterator[Path]:
     """Where pyenv, PATH, uv, conda and the Windows installer would have it."""
-    minor = ".".join(version.split(".")[:2])
+    minor = minor_of(version)
     home, setting = Path.home(), os.environ.get
     program = "python.exe" if sys.platform == "win32" else f"bin/python{minor}"
     pyenv = Path(setting("PYENV_ROOT") or home / ".pyenv")

@@ -18,6 +18,7 @@ from harness.envs.requirements import in_force, parse_requirements
 from harness.envs.uv import Aim, Uv, Wishes
 from harness.errors import Finding, Lacking, MachineError
 from harness.model import Stack
+from harness.text import minor_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +84,7 @@ class Resolver:
         return Solution(packages=found, exempt=sorted(moved))
 
     def _aim(self, stack: Stack, python: str) -> Aim:
-        on_host = python if stack.platform == "host" else ".".join(python.split(".")[:2])
+        on_host = python if stack.platform == "host" else minor_of(python)
         return Aim(python=self._interpreters.get(on_host).executable, platform=stack.platform, day=None)
 
     def _supported(self, stack: Stack, day: date) -> list[str]:

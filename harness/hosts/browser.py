@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import Lacking, MachineError
-from harness.hosts.output import one_line
 from harness.hosts.variables import clean_variables
+from harness.text import one_line
 
 if TYPE_CHECKING:
     from playwright.sync_api import Browser

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harness.errors import MachineError
-from harness.hosts.output import one_line
+from harness.text import one_line
 
 _SECONDS = 600
 _PARSE = """

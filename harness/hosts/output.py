@@ -6,10 +6,11 @@ import threading
 from pathlib import Path
 from typing import IO
 
+from harness.text import one_line, without_ansi
+
 KEPT_BYTES = 256 * 1024
 """From each end of the output."""
 
-_ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 _EXCEPTION = re.compile(r"^(?:[A-Za-z_][\w.]*\.)?[A-Za-z_]\w*(?:Error|Exception|NotFound|Conflict)(?::|$)")
 _FATAL = re.compile(r"^F\d{4} |: F [\w/.]+:\d+\]|^Fatal Python error|^terminate called|Check failed|^(?i:error):")
 _MACHINE = re.compile(
@@ -77,14 +78,9 @@ class BoundedLog:
                 self.failure = error
 
 
-def one_line(text: str, limit: int = 400) -> str:
-    line = " ".join(_ANSI.sub("", text).split())
-    return line if len(line) <= limit else line[: limit - 3] + "..."
-
-
 def decisive_line(output: str) -> str:
     """The last exception in `output`, else its first fatal line, else its last line."""
-    lines = [line for line in _ANSI.sub("", output).splitlines() if line.strip()]
+    lines = [line for line in without_ansi(output).splitlines() if line.strip()]
     for number in reversed(range(len(lines))):
         if _EXCEPTION.match(lines[number]):
             # Some exceptions start their message on the next line.

@@ -4,19 +4,18 @@ import re
 
 from harness.results.judge import Kind, Note
 from harness.results.scrub import scrub, scrub_command
+from harness.text import one_line, without_ansi
 
 MAX_LINE = 1000
 MAX_CHANGES = 12
 
-_ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Control characters, those that reorder text, and those that XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def plain_line(text: str, limit: int = MAX_LINE) -> str:
     """Log text as one bounded line, free of escape sequences and of anything private."""
-    line = _UNPRINTABLE.sub("?", " ".join(scrub(_ANSI.sub("", text)).split()))
-    return line if len(line) <= limit else f"{line[: limit - 3]}..."
+    return _UNPRINTABLE.sub("?", one_line(scrub(without_ansi(text)), limit))
 
 
 def plain_id(text: str) -> str:

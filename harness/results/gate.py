@@ -9,6 +9,7 @@ from harness.errors import Exit
 from harness.model import CellResult, Results, Verdict
 from harness.results.judge import Kind, Note, judge
 from harness.results.labels import describe, labels
+from harness.text import count_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +40,7 @@ class Comparison:
             f"{counts[verdict, marks]} {verdict}" + (f" [{', '.join(marks)}]" if marks else "")
             for verdict, marks in sorted(counts, key=lambda key: (list(Verdict).index(key[0]), key[1]))
         ]
-        total = f"{counts.total()} cell{'' if counts.total() == 1 else 's'}"
+        total = count_of(counts.total(), "cell")
         return f"{total}: {', '.join(parts)}" if parts else total
 
     @property

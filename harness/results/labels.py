@@ -1,6 +1,6 @@
 """The words that go with a verdict wherever it is shown."""
 
-from harness.model import CellResult, Fidelity, Outcome
+from harness.model import Cell, CellResult, Fidelity, Outcome
 
 
 def labels(cell: CellResult) -> tuple[str, ...]:
@@ -24,3 +24,7 @@ def describe(cell: CellResult) -> str:
     """Such as `empty at file (stranded) [stand-in, flaky]`."""
     marks = labels(cell)
     return describe_outcome(cell.outcome) + (f" [{', '.join(marks)}]" if marks else "")
+
+
+def expectation(cell: Cell | CellResult) -> str:
+    return f"{cell.known.verdict} (known)" if cell.known else cell.expect or "-"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from harness.errors import BadInput
 from harness.model import CellResult, Results, Verdict
 from harness.results.labels import describe
+from harness.text import first_few
 
 MAX_CONFLICTS_SHOWN = 20
 
@@ -83,8 +84,7 @@ def _unfinished(parts: Iterable[Results], finished: Mapping[str, object]) -> dic
 def _refuse_conflicts(cells: Iterable[Mapping[str, CellResult]]) -> None:
     conflicts = [conflict for versions in cells if len(versions) > 1 and (conflict := _conflict(versions))]
     if conflicts:
-        more = len(conflicts) - MAX_CONFLICTS_SHOWN
-        lines = conflicts[:MAX_CONFLICTS_SHOWN] + [f"  and {more} more"] * (more > 0)
+        lines = first_few(conflicts, MAX_CONFLICTS_SHOWN, "  ")
         raise BadInput("\n".join(["these results conflict; leave one out, or compare them with `gate`", *lines]))
 
 

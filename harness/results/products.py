@@ -9,6 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from harness.model import CellResult, Role, StackRecord
 from harness.results.stacks import is_main_package
+from harness.text import minor_of
 
 TENSORFLOW = dict.fromkeys(
     ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-macos", "tf-nightly", "tf-nightly-cpu"), "TensorFlow"
@@ -33,7 +34,7 @@ class Product:
 
     @property
     def minor(self) -> str:
-        return ".".join(self.version.split(".")[:2])
+        return minor_of(self.version)
 
 
 def product_in(packages: Mapping[str, str], *families: Mapping[str, str]) -> Product | None:

@@ -7,13 +7,13 @@ from pathlib import Path
 from harness.errors import Finding, MachineError, ProfmatrixError, TimeUp
 from harness.hosts.capacity import memory_kills
 from harness.hosts.machine import Machine
-from harness.hosts.output import one_line
 from harness.model import Environment, Outcome, Role, Stage, Verdict
 from harness.run.blame import rule_out_machine
 from harness.run.context import Context
 from harness.run.job import Attempt, Captured, Sighting, failed
 from harness.run.registry import find_scenario
 from harness.run.scenario import Capture
+from harness.text import one_line
 from harness.traces.inspect import inspect
 
 

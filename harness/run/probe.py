@@ -16,8 +16,8 @@ from typing import Any, NoReturn
 from harness.errors import Finding, TimeUp
 from harness.hosts.base import Host
 from harness.hosts.deadline import Deadline
-from harness.hosts.output import one_line
 from harness.model import Stage, Verdict
+from harness.text import one_line
 
 
 class Probe:

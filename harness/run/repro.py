@@ -7,6 +7,7 @@ from dataclasses import replace
 from harness.matrix.words import stack_words
 from harness.model import Cell, Role, Stack, StackRecord
 from harness.run.registry import ScenarioOptions
+from harness.text import minor_of
 
 
 def repro_command(cell: Cell, records: Mapping[Role, StackRecord]) -> str:
@@ -39,5 +40,5 @@ def _as_measured(stack: Stack, record: StackRecord | None) -> Stack:
     """With the date and the Python that were chosen, so that the command means the same next year."""
     if record is None or stack.image or stack.interpreter:
         return stack
-    python = record.python and ".".join(record.python.split(".")[:2])
+    python = record.python and minor_of(record.python)
     return replace(stack, as_of=record.as_of or stack.as_of, python=stack.python or python)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from harness.errors import BadInput, MachineError
 from harness.model import Device, Outcome, Stage, Verdict
+from harness.text import count_of
 from harness.traces.content import Format
 from harness.traces.find import Capture, Found, find_captures, local_path
-from harness.traces.judge import Evidence, count_of, judge
+from harness.traces.judge import Evidence, judge
 from harness.traces.read import Reading, read_file
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from harness.model import Device, Outcome, Stage, Verdict
+from harness.text import count_of
 from harness.traces.content import Format, device_of
 from harness.traces.formats import split_name
 from harness.traces.read import Reading
@@ -58,10 +59,6 @@ def judge(evidence: Evidence, *, op: str | None, device: Device | None, misplace
         return _unviewable("misplaced", f"{counted} outside plugins/profile/RUN/, where no viewer looks")
     on_device = f", {evidence.device_events(device):,} on a {device.upper()}" if device else ""
     return Outcome(verdict=Verdict.REAL, detail=counted + on_device + (f", with '{op}'" if op else ""))
-
-
-def count_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _absence(evidence: Evidence, device: Device) -> str:

@@ -4,8 +4,8 @@ from urllib.parse import urlencode
 
 from harness.errors import Finding
 from harness.hosts.deadline import Deadline
-from harness.hosts.output import one_line
 from harness.model import Stage, Verdict
+from harness.text import one_line
 from harness.viewer.replies import fetch
 from harness.viewer.server import PLUGIN, Viewer, explain
 

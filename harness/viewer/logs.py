@@ -2,7 +2,7 @@
 
 import re
 
-from harness.hosts.output import one_line
+from harness.text import one_line
 
 _LOGGED = re.compile(
     r"^(?:\[libprotobuf |[\d-]+ [\d:.]+: )?([WEF])(?:\d{4} [^\]\n]*\]|(?:ARNING|RROR)?(?::\w+:| [^\]\n]*\])) *(.+)",

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from harness.errors import MachineError, TimeUp
 from harness.hosts.deadline import Deadline
-from harness.hosts.output import one_line
+from harness.text import one_line
 
 MAX_BYTES = 1024**3
 """Of one reply, packed or unpacked."""

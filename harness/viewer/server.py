@@ -15,9 +15,9 @@ from urllib.parse import urlencode
 from harness.errors import Finding, MachineError, TimeUp
 from harness.hosts.base import Host
 from harness.hosts.deadline import Deadline
-from harness.hosts.output import one_line
 from harness.hosts.process import Process
 from harness.model import Stage, Verdict
+from harness.text import one_line
 from harness.viewer.logs import complaint, last_exception, why_plugin_is_missing
 from harness.viewer.replies import Reply, fetch
 

@@ -5,9 +5,9 @@ from typing import NoReturn
 
 from harness.errors import Finding
 from harness.hosts.deadline import Deadline
-from harness.hosts.output import one_line
 from harness.model import Stage, Verdict
 from harness.run.context import Context
+from harness.text import one_line
 from harness.viewer.assets import plugin_module
 from harness.viewer.browser.tab import Tab, open_tab
 from harness.viewer.server import PLUGIN, Viewer

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import MachineError
-from harness.hosts.output import one_line
+from harness.text import one_line
 
 _NO_DEVICE = re.compile(
     r"failed call to cuInit|Could not find cuda drivers|Cannot dlopen some GPU libraries|CUDA_ERROR_\w+"

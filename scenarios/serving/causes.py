@@ -6,8 +6,8 @@ from typing import Literal
 
 from harness.errors import MachineError
 from harness.hosts.docker.container import Mount
-from harness.hosts.output import one_line
 from harness.model import Verdict
+from harness.text import one_line
 from harness.traces.inspect import Inspection
 from scenarios.serving.server import PORTS
 from scenarios.serving.traffic import Tally

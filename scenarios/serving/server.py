@@ -11,10 +11,10 @@ from harness.errors import Finding, TimeUp
 from harness.hosts.deadline import Deadline
 from harness.hosts.docker.container import Mount
 from harness.hosts.local import free_port
-from harness.hosts.output import one_line
 from harness.hosts.process import Process
 from harness.model import Role, Stage, Verdict
 from harness.run.context import Context
+from harness.text import one_line
 from harness.viewer.replies import fetch
 from scenarios.common import KIT
 from scenarios.serving.model import PROBES, Model

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from harness.hosts.deadline import Deadline
-from harness.hosts.output import one_line
+from harness.text import one_line
 from scenarios.serving.server import MODEL_ROUTE
 
 PAUSE = 0.02

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from harness.errors import TimeUp
 from harness.hosts.local import free_port
-from harness.hosts.output import one_line
 from harness.model import Role, Stage
 from harness.run.context import Context
 from harness.run.probe import Probe
 from harness.run.scenario import Capture
+from harness.text import one_line
 from scenarios.common import KIT
 
 PROBES = Path(__file__).parent / "probes"

@@ -9,11 +9,11 @@ from typing import Any
 from harness.errors import BadInput, Finding, Lacking, MachineError
 from harness.hosts.deadline import Deadline
 from harness.hosts.machine import Machine
-from harness.hosts.output import one_line
 from harness.model import Ability, Cell, Fidelity, Option, Role, Stage
 from harness.run.context import Context
 from harness.run.probe import Probe
 from harness.run.scenario import Capture, Setup
+from harness.text import one_line
 from scenarios.common import KIT
 from scenarios.common.workload import expected_canary
 from scenarios.windows import spellings

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.hosts.output import KEPT_BYTES, BoundedLog, decisive_line, machine_fault, one_line
+from harness.hosts.output import KEPT_BYTES, BoundedLog, decisive_line, machine_fault
 
 
 def test_an_endless_stream_keeps_both_ends_and_says_what_was_left_out(tmp_path):
@@ -39,10 +39,6 @@ def test_closing_twice_writes_the_end_once(tmp_path):
 )
 def test_decisive_line(output, line):
     assert decisive_line(output) == line
-
-
-def test_one_line_is_bounded():
-    assert one_line("a\n b " * 10, limit=10) == "a b a b..."
 
 
 def test_machine_faults_are_told_from_failures_of_the_code():

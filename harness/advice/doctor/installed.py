@@ -11,6 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from harness.results.products import version_order
+from harness.text import minor_of
 
 _FRAME = re.compile(r'File "[^"\n]*?(?:site|dist)-packages[/\\]([^"\n]+)"')
 
@@ -29,7 +30,7 @@ class Installed:
     packages: Mapping[str, Package]
 
     def needs(self, name: str, extras: Iterable[str] = ()) -> Iterator[Requirement]:
-        machine = {"python_version": ".".join(self.python.split(".")[:2]), "python_full_version": self.python}
+        machine = {"python_version": minor_of(self.python), "python_full_version": self.python}
         for text in self.packages[name].requires:
             with contextlib.suppress(InvalidRequirement):
                 need = Requirement(text)

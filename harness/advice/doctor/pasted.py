@@ -11,10 +11,10 @@ from packaging.utils import canonicalize_name
 
 from harness.envs.families import family_of
 from harness.errors import BadInput
+from harness.text import without_ansi
 
 MOST_BYTES = 32 * 2**20
 
-_ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _VERSION = r"(\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?(?:\.post\d+)?(?:[.-]dev\d+)?)"
 # With no separator needed after a version, a freeze that lost its line ends still reads.
 _PIN = re.compile(rf"=={_VERSION}")
@@ -58,7 +58,7 @@ def read_log(path: str) -> Pasted:
 
 
 def read_pasted(text: str) -> Pasted:
-    text = _ANSI.sub("", text)
+    text = without_ansi(text)
     minors = (found[1] for pattern in _PYTHONS if (found := re.search(pattern, text)))
     return Pasted(text=text, packages=_packages(text), python=next((f"3.{minor}" for minor in minors), None))
 

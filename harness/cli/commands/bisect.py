@@ -23,6 +23,7 @@ from harness.results.labels import describe
 from harness.results.stacks import is_main_package
 from harness.run.engine import run_cells
 from harness.run.settings import Settings
+from harness.text import first_few
 
 _VIEWERS = ("tensorboard", "tensorboard-plugin-profile", "xprof")
 _DETAIL_WIDTH = 100
@@ -114,8 +115,7 @@ def _account_of(change: Change) -> Iterator[str]:
     yield from (f"  {trial.pin.version}: {line}" for trial in (before, after) for line in trial.notes)
     moved = sorted(change.also_changed.items(), key=lambda each: (each[0] != "python", not is_main_package(each[0])))
     if words := [f"{name} {old or 'none'} -> {new or 'none'}" for name, (old, new) in moved]:
-        more = f", and {len(words) - _CHANGES_SHOWN} more" * (len(words) > _CHANGES_SHOWN)
-        yield f"  Also changed: {', '.join(words[:_CHANGES_SHOWN])}{more}"
+        yield f"  Also changed: {', '.join(first_few(words, _CHANGES_SHOWN))}"
 
 
 def _as_json(question: Question, found: Bisection, out: Path) -> dict[str, Any]:

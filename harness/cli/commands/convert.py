@@ -7,7 +7,7 @@ from harness.advice.convert import convert
 from harness.cli.quoting import quoted
 from harness.cli.terminal import say
 from harness.errors import BadInput, Exit
-from harness.traces.judge import count_of
+from harness.text import count_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

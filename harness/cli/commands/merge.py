@@ -10,6 +10,7 @@ from harness.model import Results
 from harness.results.carry import carry
 from harness.results.file import read_results, results_file, write_results
 from harness.results.merge import Merged, merge
+from harness.text import count_of, first_few
 
 SHOWN = 20
 
@@ -25,11 +26,10 @@ def run(args: argparse.Namespace) -> Exit:
     _check_out(out)
     results = _with_evidence(merged, out.parent.resolve())
     write_results(results, out)
-    say(f"Wrote {len(results.cells):,} cell{'s' * (len(results.cells) != 1)} to {out}")
+    say(f"Wrote {count_of(len(results.cells), 'cell')} to {out}")
     if results.missing:
-        names = [f"  {name}" for name in results.missing]
-        more = [f"  and {len(names) - SHOWN:,} more"] * (len(names) > SHOWN)
-        note("\n".join(["These are missing, and no gate will pass until they are merged in:", *names[:SHOWN], *more]))
+        names = first_few([f"  {name}" for name in results.missing], SHOWN, "  ")
+        note("\n".join(["These are missing, and no gate will pass until they are merged in:", *names]))
     elif not results.cells:
         note("These results hold no cell.")
     return Exit.NO_ANSWER if results.missing or not results.cells else Exit.GOOD

@@ -19,9 +19,11 @@ from harness.matrix.shards import environment_of
 from harness.matrix.values import exact_pin
 from harness.matrix.words import stack_words
 from harness.model import Cell, Role, Stack
+from harness.results.labels import expectation
 from harness.run.planning import plan_cell, why_skipped
 from harness.run.registry import ScenarioOptions
 from harness.run.scenario import Setup
+from harness.text import count_of, first_few
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +55,7 @@ def run(args: argparse.Namespace) -> Exit:
     planned = _plan(selection.cells, Machine())
     if args.freeze:
         freeze(args.freeze, selection.cells, selection.suite, ScenarioOptions())
-        note(f"Froze {_counted(len(planned), 'cell')} in {args.freeze}")
+        note(f"Froze {count_of(len(planned), 'cell')} in {args.freeze}")
     if args.github_matrix:
         count = min(args.github_matrix, len(planned))
         say(json.dumps({"include": [{"index": each, "shard": f"{each}/{count}"} for each in range(1, count + 1)]}))
@@ -82,8 +84,7 @@ def _plan(cells: Sequence[Cell], machine: Machine) -> list[_Planned]:
         except BadInput as mistake:
             mistakes.append(str(mistake))
     if mistakes:
-        more = len(mistakes) - limits.MISTAKES_SHOWN
-        raise BadInput("\n".join(mistakes[: limits.MISTAKES_SHOWN] + [f"and {more:,} more"] * (more > 0)))
+        raise BadInput("\n".join(first_few(mistakes, limits.MISTAKES_SHOWN)))
     return planned
 
 
@@ -157,18 +158,18 @@ def _show(selection: Selection, planned: Sequence[_Planned]) -> None:
     skips = Counter(each.skip for each in planned if each.skip)
     say()
     for why, count in skips.items():
-        say(f"This machine will skip {_counted(count, 'cell')}: {why}")
+        say(f"This machine will skip {count_of(count, 'cell')}: {why}")
     shard = f", shard {selection.shard.index}/{selection.shard.count}" if selection.shard else ""
     totals = (
-        f"{_counted(len(planned), 'cell')}, {skips.total():,} skipped, {_counted(len(environments), 'environment')}"
+        f"{count_of(len(planned), 'cell')}, {skips.total():,} skipped, {count_of(len(environments), 'environment')}"
     )
     say(f"Suite {selection.suite}{shard}: {totals}")
 
 
 def _cell_row(planned: _Planned) -> tuple[str, str, str]:
     cell = planned.cell
-    expect = f"{cell.known.verdict} (known)" if cell.known else cell.expect or "-"
-    return cell.id, expect + ", required" * cell.required, "skipped" if planned.skip else planned.setup.fidelity
+    here = "skipped" if planned.skip else planned.setup.fidelity
+    return cell.id, expectation(cell) + ", required" * cell.required, here
 
 
 def _environment_row(environment: _Environment) -> tuple[str, str, str]:
@@ -176,7 +177,3 @@ def _environment_row(environment: _Environment) -> tuple[str, str, str]:
     words = stack_words(stack).removesuffix(f" name={stack.name}")
     besides = [f"candidate {each.source}" for each in stack.candidates] + ["for Windows"] * (stack.platform != "host")
     return stack.name, str(environment.cells), words + "".join(f" ({each})" for each in besides)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

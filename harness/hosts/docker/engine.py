@@ -15,8 +15,8 @@ from urllib3.exceptions import HTTPError
 
 from harness.errors import Lacking, MachineError
 from harness.hosts.leftovers import note_engine_use
-from harness.hosts.output import one_line
 from harness.hosts.variables import OWNER
+from harness.text import one_line
 
 LABEL = "profmatrix.owner"
 FAULTS = (DockerException, RequestException, HTTPError, OSError)

@@ -10,10 +10,10 @@ import psutil
 
 from harness.errors import MachineError, TimeUp
 from harness.hosts.deadline import Deadline
-from harness.hosts.output import one_line
 from harness.hosts.process import LocalProcess, Process, kill_all
 from harness.hosts.variables import clean_variables
 from harness.hosts.wine.programs import Wine
+from harness.text import one_line
 
 PATIENCE = 30.0
 """Seconds for the server to start or to stop."""

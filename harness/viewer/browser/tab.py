@@ -12,7 +12,8 @@ from playwright.sync_api import TimeoutError as NotYet
 from harness.errors import TimeUp
 from harness.hosts.browser import open_browser
 from harness.hosts.deadline import Deadline
-from harness.hosts.output import BoundedLog, one_line
+from harness.hosts.output import BoundedLog
+from harness.text import one_line
 from harness.viewer.assets import plugin_module
 from harness.viewer.server import Viewer
 
