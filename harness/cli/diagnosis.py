@@ -7,17 +7,16 @@ from pathlib import Path
 
 from harness.advice.doctor.checks import Check
 from harness.advice.doctor.diagnosis import Diagnosis, Suspect
-from harness.advice.doctor.logdir import WRONG_LEVEL, LogdirTest
+from harness.advice.doctor.logdir import WRONG_LEVEL
 from harness.advice.doctor.search import Fix
 from harness.causes.entries import Strength
-from harness.cli.quoting import quoted
+from harness.cli.quoting import convert_command, quoted
 from harness.cli.terminal import say
 from harness.model import Verdict
 from harness.results.account import plain_line
 from harness.results.labels import describe_outcome
 from harness.results.recommend import Recommendation
 from harness.results.stacks import is_main_package
-from harness.traces.content import Format
 
 
 def show_diagnosis(diagnosis: Diagnosis, *, searched: bool) -> None:
@@ -109,19 +108,13 @@ def _logdir(diagnosis: Diagnosis) -> Iterator[str]:
     assert diagnosis.logdir is not None
     found, reasons = diagnosis.logdir.found, [check.outcome.reason for check in diagnosis.checks]
     if found.reason == "v1-timeline":
-        yield f"Convert it: {_conversion(diagnosis.logdir)}"
+        yield f"Convert it: {convert_command(found, diagnosis.logdir.given)}"
     elif found.logdir and (WRONG_LEVEL in reasons or diagnosis.logdir.given != found.logdir) and found.events:
         yield f"Open it with --logdir {quoted(found.logdir)}"
     if len(found.runs) > 1:
         yield f"The newest of {len(found.runs):,} captures was judged: {found.run}"
     if found.verdict is Verdict.REAL and not diagnosis.logdir.expect_op:
         yield "Not checked: whether the events in your logdir come from your workload (--expect-op)."
-
-
-def _conversion(logdir: LogdirTest) -> str:
-    base = logdir.given if logdir.given.is_dir() else logdir.given.parent
-    timeline = [file for file in logdir.found.files if file.format is Format.TIMELINE and file.events][-1]
-    return f"profmatrix convert {quoted(base / timeline.path)} --logdir {quoted(base)}"
 
 
 def _nearest(advice: Recommendation) -> Iterator[str]:

@@ -11,6 +11,7 @@ from harness.envs.ledger import Ledger
 from harness.envs.locking import locked
 from harness.envs.shelf import Shelf
 from harness.envs.sizes import disk_use
+from harness.results.file import RESULTS_FILE
 
 _KEY = "[0-9a-f]{20}"
 # In the order in which they go: the cheapest to get again first.
@@ -56,7 +57,7 @@ def prune(cache: Path, size: int) -> None:
         for entry in _oldest_first(cache / name, pattern):
             if size and excess <= 0:
                 return
-            if name != "checks" or (entry / "results.json").exists():
+            if name != "checks" or (entry / RESULTS_FILE).exists():
                 excess -= disk_use(entry)
                 _remove(entry)
 

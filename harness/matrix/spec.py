@@ -64,12 +64,12 @@ class Matrix:
         """A stack of the file, or else a member of one of its families."""
         if name in self.stacks:
             return self.stacks[name]
-        family = family_of(name, self.families)
+        family = family_with(name, self.families)
         members = self.discovery.members(family) if family else ()
         return next((stack for stack in members if stack.name == name), None)
 
 
-def family_of(name: str, families: Mapping[str, Family]) -> Family | None:
+def family_with(name: str, families: Mapping[str, Family]) -> Family | None:
     """The family that a member called `name` would belong to: a member's name goes on with a version."""
     owners = [each for each in families if name.startswith(f"{each}-") and name[len(each) + 1 :][:1].isdigit()]
     return families[max(owners, key=len)] if owners else None

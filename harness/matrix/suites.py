@@ -12,7 +12,7 @@ from harness.matrix.families import Family
 from harness.matrix.mistakes import unknown
 from harness.matrix.reader import Reader
 from harness.matrix.rules import Scenarios, read_rule
-from harness.matrix.spec import Discovered, Entry, family_of
+from harness.matrix.spec import Discovered, Entry, family_with
 from harness.matrix.words import is_name, parse_words
 from harness.model import Fidelity, Role, Stack, Verdict
 
@@ -108,7 +108,7 @@ class SuiteReader:
             return self._stacks[text]
         if text in self._families:
             return Discovered(family=self._families[text])
-        if family := family_of(text, self._families):
+        if family := family_with(text, self._families):
             return Discovered(family=family, member=text)
         raise BadInput(unknown("stack", text, [*self._stacks, *self._families]))
 

@@ -13,8 +13,9 @@ from harness.results.cells import EXTRAS, cell_from_json, cell_to_json, read_cel
 from harness.results.fields import Fields
 from harness.results.stacks import StackReader, StackSharer, StackWriter
 
-__all__ = ["SCHEMA", "cell_from_json", "cell_to_json", "read_results", "results_file", "write_results"]
+__all__ = ["RESULTS_FILE", "SCHEMA", "cell_from_json", "cell_to_json", "read_results", "results_file", "write_results"]
 
+RESULTS_FILE = "results.json"
 SCHEMA = 1
 MAX_BYTES = 2**30
 MAX_SHARDS = 100_000
@@ -24,7 +25,7 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 def results_file(path: Path) -> Path:
     """A run's folder stands for the results file in it."""
-    return path / "results.json" if path.is_dir() else path
+    return path / RESULTS_FILE if path.is_dir() else path
 
 
 def read_results(path: Path) -> Results:

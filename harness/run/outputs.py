@@ -13,12 +13,11 @@ from harness.errors import BadInput, MachineError
 from harness.files import digest_of, portable_name, write_atomically
 from harness.hosts.leftovers import remove_drafts, runs_folder
 from harness.model import Cell, CellResult, Results
-from harness.results.file import read_results, write_results
+from harness.results.file import RESULTS_FILE, read_results, write_results
 from harness.results.scrub import scrub_cell
 from harness.run.evidence import deliver
 from harness.run.settings import Settings
 
-RESULTS_FILE = "results.json"
 _WRITING_SHARE = 0.03
 """A large results file is rewritten less often, so that writing never takes more of the run than this."""
 

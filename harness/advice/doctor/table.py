@@ -5,10 +5,10 @@ from pathlib import Path
 import harness
 from harness.errors import BadInput
 from harness.model import Results
-from harness.results.file import read_results
+from harness.results.file import RESULTS_FILE, read_results
 
 _PACKAGE = Path(harness.__file__).parent
-PLACES = (_PACKAGE / "data" / "results.json", _PACKAGE.parent / "reports" / "results.json")
+PLACES = (_PACKAGE / "data" / RESULTS_FILE, _PACKAGE.parent / "reports" / RESULTS_FILE)
 """In a wheel, and in a checkout."""
 
 

@@ -4,11 +4,10 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from harness.cli.quoting import quoted
+from harness.cli.quoting import convert_command, quoted
 from harness.cli.terminal import say, say_json, say_table
 from harness.errors import BadInput, Exit
 from harness.model import Verdict
-from harness.traces.content import Format
 from harness.traces.find import local_path
 from harness.traces.inspect import Inspection, inspect
 
@@ -62,8 +61,7 @@ def _show_verdict(inspection: Inspection) -> None:
 def _show_next_step(inspection: Inspection, path: Path) -> None:
     base = path if path.is_dir() else path.parent
     if inspection.reason == "v1-timeline":
-        timeline = [file for file in inspection.files if file.format is Format.TIMELINE and file.events][-1]
-        say(f"Convert it: profmatrix convert {quoted(base / timeline.path)} --logdir {quoted(base)}")
+        say(f"Convert it: {convert_command(inspection, path)}")
     elif inspection.reason == "misplaced":
         say(f"Move its files into {base / 'plugins' / 'profile' / 'RUN'}, and pass --logdir {quoted(base)}")
     elif inspection.logdir and inspection.events:

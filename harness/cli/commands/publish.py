@@ -13,7 +13,7 @@ from harness.model import Results, Verdict
 from harness.report.readme import has_generated_parts, refreshed_readme
 from harness.report.table import Table, table_of
 from harness.report.write import CONSTRAINTS, write_site
-from harness.results.file import read_results, results_file, write_results
+from harness.results.file import RESULTS_FILE, read_results, results_file, write_results
 
 README = Path("README.md")
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    source, published = results_file(args.results), args.out / "results.json"
+    source, published = results_file(args.results), args.out / RESULTS_FILE
     results = read_results(source)
     if gap := _gap(results):
         raise ProfmatrixError(f"{source} is not published: {gap}")

@@ -14,9 +14,8 @@ from harness.envs.sizes import parse_size
 from harness.errors import BadInput
 from harness.model import Results
 from harness.report.write import check_out, write_reports
-from harness.results.file import read_results, results_file
+from harness.results.file import RESULTS_FILE, read_results, results_file
 from harness.results.gate import compare
-from harness.run.outputs import RESULTS_FILE
 from harness.run.settings import Settings, default_jobs
 
 
