@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.model import Device
+from harness.traces.content import Format, device_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +25,9 @@ def read_events(text: str, canary: str | None, device: Device | None) -> Served 
         return None
     if not isinstance(trace.get("traceEvents") if isinstance(trace, dict) else trace, list):
         return None
-    on_device = [pid for pid, name in tally.processes.items() if device and f"/device:{device}:" in name.lower()]
+    on_device = [
+        pid for pid, name in tally.processes.items() if device and device_of(name, Format.TRACE_JSON) == device
+    ]
     return Served(
         events=tally.events.total(),
         device_events=sum(tally.events[pid] for pid in on_device),

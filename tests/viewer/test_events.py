@@ -30,3 +30,8 @@ def test_device_events_are_those_of_a_process_named_for_it(device, count):
 )
 def test_anything_else_is_not_a_trace(text):
     assert read_events(text, "canary", None) is None
+
+
+def test_what_the_host_launched_is_not_on_the_device():
+    named = {"ph": "M", "pid": 2, "name": "process_name", "args": {"name": "/job:localhost/task:0/device:GPU:0"}}
+    assert read({"ph": "X", "pid": 2}, named, device="gpu").device_events == 0
