@@ -10,7 +10,7 @@ from harness.run.context import Context
 from harness.run.registry import VIEWER_ARGS
 from harness.run.scenario import DURATION, Capture, Setup
 from harness.viewer.server import start_viewer
-from scenarios.common import KIT
+from scenarios.common import KIT, NO_GPU
 
 SERVER = KIT[0] / "profiler_server.py"
 FAULTS = {"localize": "$localize taken out of the page's script"}
@@ -40,8 +40,7 @@ class Dialog:
         from scenarios.dialog.steps import capture_with_dialog  # Imports Playwright, which `plan` can do without.
 
         port = free_port()
-        no_gpu = {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
-        server = context.probe(Role.TARGET, SERVER, {"port": port, "canary": context.canary}, env=no_gpu)
+        server = context.probe(Role.TARGET, SERVER, {"port": port, "canary": context.canary}, env=NO_GPU)
         server.wait_for("ready", context.deadline)
         client, log = context.host(Role.CLIENT), context.evidence / "client.log"
         args = shlex.split(context.options.get(VIEWER_ARGS.name, ""))

@@ -6,7 +6,7 @@ from harness.hosts.machine import Machine
 from harness.model import Cell, Option, Role
 from harness.run.context import Context
 from harness.run.scenario import EXPECT_OP, WORKLOAD, Capture, Setup
-from scenarios.common import KIT
+from scenarios.common import KIT, NO_GPU
 from scenarios.common.workload import check_workload, expected_canary, workload_folder, workload_request
 
 PROBE = Path(__file__).parent / "probes" / "local_capture.py"
@@ -37,9 +37,7 @@ class Local:
             "logdir": context.host(Role.TARGET).path(logdir),
             **workload_request(context),
         }
-        # A visible card would be claimed by every parallel cell, and has a scenario of its own.
-        no_gpu = {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
-        probe = context.probe(Role.TARGET, PROBE, request, kit=KIT, env=no_gpu, cwd=workload_folder(context))
+        probe = context.probe(Role.TARGET, PROBE, request, kit=KIT, env=NO_GPU, cwd=workload_folder(context))
         answer = probe.finish(context.deadline)
         context.facts["api"] = answer["api"]
         return Capture(canary=expected_canary(context, answer))

@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.errors import BadInput, Finding, Lacking
 from harness.model import Role, Verdict
 from harness.run.context import Context
-from scenarios.common import KIT
+from scenarios.common import KIT, NO_GPU
 
 PROBES = Path(__file__).parent / "probes"
 MAX_REQUEST_BYTES = 64 * 2**20
@@ -56,9 +56,8 @@ def _run_probe(context: Context, role: Role, folder: Path | None) -> None:
         "width": _WIDTH,
         "serves": role == Role.TARGET,
     }
-    no_gpu = {"CUDA_VISIBLE_DEVICES": "-1"}
     try:
-        probe = context.probe(role, PROBES / "export_model.py", request, kit=KIT, name="exporter", env=no_gpu)
+        probe = context.probe(role, PROBES / "export_model.py", request, kit=KIT, name="exporter", env=NO_GPU)
         probe.finish(context.deadline)
     except Finding as finding:
         if role == Role.CLIENT and finding.outcome.verdict == Verdict.UNSUPPORTED:

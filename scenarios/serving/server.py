@@ -16,7 +16,7 @@ from harness.model import Role, Stage, Verdict
 from harness.run.context import Context
 from harness.text import one_line
 from harness.viewer.replies import fetch
-from scenarios.common import KIT
+from scenarios.common import KIT, NO_GPU
 from scenarios.serving.model import PROBES, Model
 
 PORTS = {"grpc": 8500, "rest": 8501}
@@ -86,6 +86,6 @@ def start_process(context: Context, model: Model) -> Server:
         f"--model_base_path={folder / MODEL_NAME}",
     ]
     process = context.host(Role.TARGET).python(
-        arguments, name="the server", log=context.evidence / "server.log", env={"CUDA_VISIBLE_DEVICES": "-1"}
+        arguments, name="the server", log=context.evidence / "server.log", env=NO_GPU
     )
     return Server(process=process, ports=ports)

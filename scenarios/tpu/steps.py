@@ -11,7 +11,7 @@ from harness.run.context import Context
 from harness.run.probe import Probe
 from harness.run.scenario import Capture
 from harness.text import one_line
-from scenarios.common import KIT
+from scenarios.common import KIT, NO_GPU
 
 PROBES = Path(__file__).parent / "probes"
 PROFILER_PORT = 8466
@@ -31,7 +31,7 @@ def capture_from_stand_in(context: Context) -> Capture:
     by_flag = context.options["via"] == "tpu-flag"
     port = PROFILER_PORT if by_flag else free_port()
     request = {"port": port, "canary": context.canary, **({"inner_port": free_port()} if by_flag else {})}
-    server = context.probe(Role.TARGET, PROBES / "tpu_server.py", request, kit=KIT)
+    server = context.probe(Role.TARGET, PROBES / "tpu_server.py", request, kit=KIT, env=NO_GPU)
     server.wait_for("ready", context.deadline)
     said = _run_client(context, f"localhost:{WORKER_PORT if by_flag else context.host(Role.TARGET).reach(port)}")
     if server.process.poll() is not None:
@@ -67,7 +67,7 @@ def _run_client(context: Context, address: str) -> str:
     if via != "client-api":
         target = f"--tpu=grpc://{address}" if via == "tpu-flag" else f"--service_addr={address}"
         request = {"argv": [target, f"--logdir={logdir}", f"--duration_ms={duration_ms}"]}
-    client = context.probe(Role.CLIENT, PROBES / "tpu_client.py", request, kit=KIT)
+    client = context.probe(Role.CLIENT, PROBES / "tpu_client.py", request, kit=KIT, env=NO_GPU)
     try:
         code = client.process.wait(context.deadline)
     except TimeUp as late:

@@ -14,7 +14,7 @@ from harness.run.context import Context
 from harness.run.probe import Probe
 from harness.run.scenario import Capture, Setup
 from harness.text import one_line
-from scenarios.common import KIT
+from scenarios.common import KIT, NO_GPU
 from scenarios.common.workload import expected_canary
 from scenarios.windows import spellings
 
@@ -59,7 +59,7 @@ class Windows:
         if context.environments[Role.TARGET].lock.record.platform == "windows":
             context.facts["wine"] = context.machine.describe(Ability.WINE) or ""
         request = {"api": context.options["api"], "logdir": logdir, "canary": context.canary}
-        probe = context.probe(Role.TARGET, PROBE, request, kit=KIT, env={"CUDA_VISIBLE_DEVICES": "-1"}, cwd=cwd)
+        probe = context.probe(Role.TARGET, PROBE, request, kit=KIT, env=NO_GPU, cwd=cwd)
         try:
             # The clock starts now, since setting Wine up is no part of the capture.
             answer = _finish(probe, Deadline(context.deadline.seconds), context.facts)
