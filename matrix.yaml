@@ -126,6 +126,11 @@ families:
     last: 6
     as_of: release
     with: {jaxlib: matching}
+  jax-xprof:  # The same today, with a viewer in the one environment.
+    package: jax
+    last: 6
+    with: {jaxlib: matching}
+    packages: [xprof]
 
 suites:
   smoke:
@@ -228,6 +233,7 @@ suites:
     - {scenario: local, options: {api: keras}, target: [built-in, paired]}
   jax:
     - {scenario: local, options: {api: jax}, target: jax, viewer: newest-xprof}
+    - {scenario: local, options: {api: jax}, target: jax-xprof}
   history:
     - include: [viewed-there, together, dialog, keras, jax, tpu, serving, serving-grid, windows, known-failures]
 

@@ -1,8 +1,11 @@
+from unittest.mock import Mock
+
 import pytest
 
 from harness.errors import BadInput
 from harness.model import Ability, Role
 from scenarios.tpu.probes import tpu_wire
+from scenarios.tpu.steps import capture_from_address, capture_from_stand_in
 from tests.support.jobs import make_job
 from tests.support.traces import field
 
@@ -43,3 +46,12 @@ def test_the_stand_in_reads_a_session_request():
 def test_the_stand_in_saves_every_file_of_a_response():
     response = b"\x38\x00" + field(3, b"events") + field(6, field(1, b"xplane.pb") + field(2, b"planes"))
     assert tpu_wire.read_profile_files(response) == {"trace": b"events", "xplane.pb": b"planes"}
+
+
+@pytest.mark.parametrize("capture", [capture_from_stand_in, capture_from_address])
+def test_no_program_of_it_can_claim_a_card(capture):
+    context = Mock(options={"via": "client-api", "address": "localhost:1", "duration": "1"})
+    context.probe.side_effect = InterruptedError
+    with pytest.raises(InterruptedError):
+        capture(context)
+    assert context.probe.call_args.kwargs["env"]["CUDA_VISIBLE_DEVICES"] == "-1"
