@@ -1,8 +1,9 @@
 """The profile plugin's data routes, in every era."""
 
+import contextlib
 from collections.abc import Mapping
 
-from harness.errors import Finding, MachineError
+from harness.errors import Finding, MachineError, TimeUp
 from harness.hosts.deadline import Deadline
 from harness.hosts.output import machine_fault
 from harness.model import Stage
@@ -12,6 +13,9 @@ from harness.viewer.server import PLUGIN, Viewer, explain, unviewable
 
 Listing = Mapping[str, list[str] | None]
 """Each run with its tools, or with None where the release names them only when asked."""
+
+_SECONDS_FOR_THE_LOG = 0.1
+"""A reply can overtake the line that was logged before it, as another thread reads the log."""
 
 
 class Routes:
@@ -56,14 +60,17 @@ class Routes:
 
     def failure(self, stage: Stage, what: str, reply: Reply | None = None) -> Finding:
         """Raises MachineError where the log shows that the machine is to blame."""
-        if reply:
-            why: str | None = explain(self.viewer, reply, self._since)
-        else:
-            why = complaint(self.viewer.news(self._since))
+        why = explain(self.viewer, reply, self._since) if reply else self._complaint()
         self.viewer.process.blame_machine()
         if fault := machine_fault(why or ""):
             raise MachineError(f"the viewer failed because of this machine: {fault}")
         return unviewable(stage, f"{what}: {why}" if why else what)
+
+    def _complaint(self) -> str | None:
+        with contextlib.suppress(TimeUp):
+            late = Deadline(_SECONDS_FOR_THE_LOG)
+            return late.wait_for(lambda: complaint(self.viewer.news(self._since)), "a complaint", interval=0.01)
+        return None
 
     def _get(self, route: str, stage: Stage, **query: str) -> Reply:
         self._since = self.viewer.process.output()
