@@ -19,6 +19,7 @@ def slow(*values):
     ("target", "client", "loader"),
     [
         ("2.8", TF["2.8"], "needed"),
+        ("2.8", TF["2.17"], "needed"),  # Its page never recovers from a request that failed.
         slow("2.4", TF["2.4"], "needed"),
         slow("2.15", TF["2.15"], "needed"),
         slow("2.20", TF["2.20"], "needed"),

@@ -29,8 +29,9 @@ _HAS_ROWS = """() => {
 def look(viewer: Viewer, run: str, views: dict[str, str], *, workdir: Path, evidence: Path, timeout: float) -> None:
     """Adds what was seen to `views`. Raises Finding where a person would have seen no trace."""
     with open_tab(viewer, workdir, evidence / "page-console.log", Deadline(timeout)) as tab:
-        # The tab opens on the overview, which must not get the chance to kill the viewer.
-        tab.page.route(_OVERVIEW_DATA, lambda route: route.abort())
+        # The tab opens on the overview, which must not get the chance to kill the viewer. It gets an empty answer:
+        # after a failed request, plugins 2.15.2 to 2.19 hide every tool behind their progress bar.
+        tab.page.route(_OVERVIEW_DATA, lambda route: route.fulfill(json=[]))
         loaded = tab.load()
         views |= {"page": "blank", "chart-loader": tab.chart_loader}
         if not loaded:
@@ -59,7 +60,7 @@ def _choose_trace_viewer(tab: Tab, run: str) -> bool:
             option = tab.root.get_by_role("option").filter(has_text=name).first
             if not (tab.click(lists.nth(place), deadline) and tab.click(option, deadline)):
                 return False
-    tab.errors.clear()  # Those of the overview, which was refused its data.
+    tab.errors.clear()  # Those of the overview, which got no data.
     return True
 
 
