@@ -50,12 +50,13 @@ class Grid:
 
 
 def lay_out(cells: Sequence[CellResult]) -> list[Grid]:
+    """By scenario, and then the largest first, however the cells are ordered."""
     known = list(SCENARIOS)
-    grids = [grid for group in _grouped(cells, _family).values() for grid in _family_grids(group)]
-    return sorted(
-        grids,
-        key=lambda grid: (known.index(grid.scenario) if grid.scenario in known else len(known), grid.scenario),
-    )
+
+    def place(grid: Grid) -> tuple[int, str, int]:
+        return known.index(grid.scenario) if grid.scenario in known else len(known), grid.scenario, -len(grid.places)
+
+    return sorted((grid for group in _grouped(cells, _family).values() for grid in _family_grids(group)), key=place)
 
 
 def summary_of(cell: CellResult) -> str:

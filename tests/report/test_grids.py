@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from harness.model import Fidelity
 from harness.report.grids import lay_out, summary_of
 from tests.support.results import make_record
-from tests.support.table import cell, crossed, history, stack
+from tests.support.table import cell, crossed, history, stack, together
 
 
 def texts(headings):
@@ -106,3 +106,8 @@ CELLS = st.builds(
 @given(st.lists(CELLS, max_size=30))
 def test_every_cell_is_shown_exactly_once(cells):
     assert sorted(map(id, placed(lay_out(cells)))) == sorted(map(id, cells))
+
+
+def test_the_largest_grid_leads_whichever_cells_come_first():
+    grids = lay_out([*together(range(2, 5)), *crossed(6, 6)])
+    assert grids[0].title == "Captured here, viewed there"
