@@ -69,6 +69,24 @@ def test_each_era_shows_what_it_can_read_and_find(viewer, requests, tmp_path):
     assert stages(view(viewer, requests, tmp_path)) == STAGES[viewer]
 
 
+@pytest.mark.parametrize(("viewer", "on_gpu"), [(TF["2.8"], "283"), (TF["2.15"], "846"), (XPROF, "283")])
+def test_the_events_of_real_devices_are_served_and_told_apart(viewer, on_gpu, samples, tmp_path):
+    asked = [
+        ("nvidia-keras", "MatMul", "gpu"),
+        ("amd-jax", None, "gpu"),
+        ("tpu-v6-inference", None, "tpu"),
+        ("nvidia-keras", "MatMul", "tpu"),
+    ]
+    requests = [
+        replace(request_for(samples / "public" / name, tmp_path / f"{name}-{device}"), canary=canary, device=device)
+        for name, canary, device in asked
+    ]
+    attempts = view(viewer, requests, tmp_path)
+    assert stages(attempts) == "real real real trace-data", [each.outcome.detail for each in attempts]
+    assert attempts[0].facts["served-device-events"] == on_gpu  # Plugin 2.15.1 files the host's events there too.
+    assert attempts[-1].outcome.detail.endswith("none from a TPU")
+
+
 @pytest.mark.parametrize("viewer", [TF["1.15"], *map(slow, (TF["1.13"], TF["2.8"], TF["2.15"], XPROF))])
 def test_sharing_a_process_changes_nothing(viewer, requests, tmp_path):
     alone = [view(viewer, [request], tmp_path)[0] for request in requests]
