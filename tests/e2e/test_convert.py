@@ -1,12 +1,12 @@
 """Converted TF1 timelines, as an old, a middle and the newest viewer serve them."""
 
 import json
-import tarfile
 from collections import Counter
 
 import pytest
 
 from harness.advice.convert import convert
+from tests.support.samples import unpack_recorded
 from tests.support.served import served_by
 from tests.support.stacks import TF, XPROF
 
@@ -17,8 +17,7 @@ pytestmark = pytest.mark.e2e
 def converted(samples, tmp_path_factory):
     """A logdir, and the entries of the timeline behind each of its runs."""
     folder = tmp_path_factory.mktemp("timelines")
-    with tarfile.open(samples / "recorded.tar.gz") as archive:
-        archive.extractall(folder, [each for each in archive if "/v1-timeline/" in each.name], filter="data")
+    unpack_recorded(samples, folder, "v1-timeline")
     sources = [*folder.glob("recorded/v1-timeline/timeline*"), *samples.glob("public/gpu-v1-timeline/*.json")]
     assert len(sources) == 3
     logdir = folder / "logdir"

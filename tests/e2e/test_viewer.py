@@ -1,4 +1,3 @@
-import tarfile
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +10,7 @@ from harness.hosts.worker import Workers
 from harness.matrix.words import parse_stack
 from harness.run.viewing import view_captures
 from harness.viewer.check import ViewRequest
+from tests.support.samples import unpack_recorded
 from tests.support.stacks import TF, XPROF
 
 pytestmark = pytest.mark.e2e
@@ -39,11 +39,8 @@ def request_for(logdir, evidence):
 
 @pytest.fixture
 def requests(samples, tmp_path):
-    with tarfile.open(samples / "recorded.tar.gz") as archive:
-        for folder in (tmp_path, tmp_path / "again"):
-            archive.extractall(
-                folder, [each for each in archive if set(SAMPLES) & set(each.name.split("/"))], filter="data"
-            )
+    for folder in (tmp_path, tmp_path / "again"):
+        unpack_recorded(samples, folder, *SAMPLES)
     (tmp_path / "nested").mkdir()
     (tmp_path / "again/recorded/tf2.15-dialog").rename(tmp_path / "nested/20200101")
     logdirs = [*(tmp_path / "recorded" / name for name in SAMPLES), tmp_path / "nested"]

@@ -1,24 +1,17 @@
 """Real captures, with the answers and counts that TensorFlow's own protos gave."""
 
 import json
-import sys
-import tarfile
 
 import pytest
+
+from tests.support.samples import legal, unpack_recorded
 
 
 @pytest.fixture(scope="module")
 def folders(samples, tmp_path_factory):
     unpacked = tmp_path_factory.mktemp("samples")
-    with tarfile.open(samples / "recorded.tar.gz") as archive:
-        for member in archive:
-            member.name = legal(member.name)
-            archive.extract(member, unpacked, filter="data")
+    unpack_recorded(samples, unpacked)
     return {"recorded": unpacked, "public": samples}
-
-
-def legal(name):
-    return name.replace(":", "-") if sys.platform == "win32" else name
 
 
 def test_every_expected_answer_and_count(samples, folders, cli):
