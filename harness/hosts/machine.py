@@ -11,6 +11,7 @@ from typing import Self
 from harness.errors import Lacking, MachineError
 from harness.hosts import isolation
 from harness.hosts.process import OUTSIDE_SIGNALS
+from harness.hosts.variables import LIBRARY_PATHS
 from harness.model import Ability
 
 # Each function describes what it found in one line, or raises Lacking. They are imported only when a cell asks.
@@ -31,6 +32,7 @@ class Machine:
         self.platform = f"{platform.system()}-{platform.machine()}".lower()
         self.build = " ".join(platform.libc_ver() if sys.platform == "linux" else [platform.release()])
         """The C library or the system's release, which decides whether a wheel's native code loads."""
+        self.library_paths = [os.environ.get(name) for name in LIBRARY_PATHS]
         assumed = os.environ.get("PROFMATRIX_ASSUME", "").split(",")
         self._found: dict[Ability, str | Lacking] = {each: "assumed" for each in Ability if each in assumed}
         self._found |= known or {}

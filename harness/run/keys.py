@@ -9,7 +9,7 @@ from pathlib import Path
 import harness
 from harness.files import digest_of, digest_of_files
 from harness.hosts.machine import Machine
-from harness.model import Role
+from harness.model import Ability, Role
 from harness.run.job import Job
 from harness.run.registry import VIEWER_ARGS, find_scenario
 
@@ -39,10 +39,11 @@ def verdict_key(job: Job, machine: Machine) -> str:
 
 
 def can_be_stored(job: Job) -> bool:
-    """The user's own script, model, interpreter or server can change in ways that no key would see."""
+    """No key would see a change in the user's own files or server, or in an accelerator's libraries and permissions."""
     own_files = (option.name for option in find_scenario(job.cell.scenario).options if option.kind == "path")
     return not (
         job.setup.network
+        or any(need in (Ability.GPU, Ability.TPU) for need in job.setup.needs)
         or any(name in job.cell.options for name in own_files)
         or any(record.interpreter for record in job.records.values())
     )
@@ -51,7 +52,8 @@ def can_be_stored(job: Job) -> bool:
 def _circumstances(job: Job, machine: Machine) -> object:
     abilities = {need: machine.describe(need) for need in job.setup.needs}
     code = _harness_code(), _scenario_code(job.cell.scenario)
-    return job.cell.scenario, code, machine.platform, machine.build, abilities, job.setup.fidelity, job.setup.timeout
+    system = machine.platform, machine.build, machine.library_paths
+    return job.cell.scenario, code, system, abilities, job.setup.fidelity, job.setup.timeout
 
 
 @cache

@@ -40,6 +40,14 @@ def test_only_the_abilities_that_a_cell_needs_count():
     assert verdict_key(make_job(), MACHINE) == verdict_key(make_job(), upgraded)
 
 
+@pytest.mark.parametrize("variable", ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"])
+@pytest.mark.parametrize("key", [keys.capture_key, verdict_key])
+def test_other_system_libraries_change_the_key(monkeypatch, key, variable):
+    before = key(make_job(), Machine())
+    monkeypatch.setenv(variable, "other/lib")
+    assert key(make_job(), Machine()) != before
+
+
 def test_names_dates_and_expectations_do_not_count():
     job = make_job()
     records = {role: replace(record, name="other", as_of="2030-01-01") for role, record in job.records.items()}
@@ -54,3 +62,8 @@ def test_what_the_user_can_change_unseen_is_never_stored():
     assert not can_be_stored(make_job(scenario="tpu", options={"address": "localhost:1"}))
     own = replace(job.records[Role.TARGET], interpreter="python")
     assert not can_be_stored(replace(job, records={Role.TARGET: own}))
+
+
+@pytest.mark.parametrize("cell", [{"scenario": "gpu"}, {"scenario": "tpu", "options": {"via": "on-host"}}])
+def test_a_verdict_on_an_accelerator_is_never_stored(cell):
+    assert not can_be_stored(make_job(**cell))
