@@ -35,11 +35,15 @@ class Gpus:
 def find_gpus() -> Gpus:
     """The NVIDIA cards that the driver reports. Raises Lacking where there is none to use."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is not None and (not visible.strip() or visible.strip().startswith("-")):
-        raise Lacking(f"CUDA_VISIBLE_DEVICES={visible!r} hides every GPU; unset it")
+    first = "0" if visible is None else visible.partition(",")[0].strip()  # CUDA stops at an entry that is no card.
+    hidden = f"CUDA_VISIBLE_DEVICES={visible!r} hides every GPU; unset it"
+    if not first or first.startswith("-"):
+        raise Lacking(hidden)
     rows = [line.rpartition(",") for line in _ask_driver().splitlines() if "," in line]
     if not rows:
         raise Lacking("nvidia-smi lists no GPU; in a container, pass one in with `--gpus all`")
+    if first.isdecimal() and int(first) >= len(rows):
+        raise Lacking(f"{hidden}, or give a number below {len(rows)}")
     return Gpus(cards=_counted(name.strip() for name, _, _ in rows), driver=rows[0][2].strip())
 
 

@@ -49,12 +49,19 @@ def test_a_driver_without_a_working_card_is_lacking(smi, said, code, message):
         devices.describe_gpu()
 
 
-@pytest.mark.parametrize("visible", ["", "-1"])
+@pytest.mark.parametrize("visible", ["", "-1", "1", " 7,0"])
 def test_hidden_cards_are_lacking(smi, monkeypatch, visible):
     smi("Tesla T4, 535.104.05")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     with pytest.raises(Lacking, match="hides every GPU"):
         devices.describe_gpu()
+
+
+@pytest.mark.parametrize("visible", ["0", "1", "1,7", "GPU-8932f937", "MIG-8932f937"])
+def test_a_choice_among_the_cards_is_no_lack(smi, monkeypatch, visible):
+    smi("Tesla T4, 535.104.05\nTesla T4, 535.104.05")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert devices.find_gpus().cards == "2 x Tesla T4"
 
 
 def test_tpu_chips_are_counted(pci):
