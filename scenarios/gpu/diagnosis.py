@@ -11,7 +11,11 @@ from harness.text import one_line
 _NO_DEVICE = re.compile(
     r"failed call to cuInit|Could not find cuda drivers|Cannot dlopen some GPU libraries|CUDA_ERROR_\w+"
     r"|CUDA-enabled jaxlib is not installed|Unable to initialize backend 'cuda'"
+    r"|Unable to load \w+\. Is it installed|Outdated \w+ installation found"
 )
+# TensorFlow keeps the card when it has no CUPTI. JAX gives it up, and goes on to say that jaxlib has no CUDA.
+_JAX_WANTS_CUPTI = re.compile(r"Unable to load cuPTI|Outdated cuPTI installation")
+_NO_CUPTI = "CUPTI did not load"
 # Permission comes first: once CUPTI has refused, later calls report it as missing too.
 _CUPTI_FAULTS = (
     (
@@ -19,9 +23,9 @@ _CUPTI_FAULTS = (
         re.compile(r"CUPTI_ERROR_INSUFFICIENT_PRIVILEGES|Insufficient privilege to run libcupti|ERR_NVGPUCTRPERM"),
     ),
     (
-        "CUPTI did not load",
+        _NO_CUPTI,
         re.compile(
-            r"Failed to load libcupti|CUPTI could not be loaded|Unable to load cuPTI"
+            r"Failed to load libcupti|CUPTI could not be loaded"
             r"|Could not (?:load dynamic|dlopen) library '[^']*cupti",
             re.IGNORECASE,
         ),
@@ -39,6 +43,8 @@ def explain(logdir: Path, canary: str | None, answer: Mapping[str, Any], log: st
         return None
     blame_card(log)
     lines = [*found.errors, *log.splitlines()]
+    if line := _quote(_JAX_WANTS_CUPTI, lines):
+        return f"{_NO_CUPTI}: {line}"
     if not answer["gpus"]:
         why = "it is a build without GPU support" if answer["gpu_build"] is False else _quote(_NO_DEVICE, lines)
         return "the framework saw no GPU" + (f": {why}" if why else "")

@@ -18,6 +18,8 @@ SEEN = {"gpus": ["Tesla T4"], "gpu_build": True}
 LOGGER = "2020-11-04 10:50:50.925046: E tensorflow/core/profiler/internal/gpu/cupti_tracer.cc:1441] "
 REFUSED = "function cupti_interface_->Subscribe()failed with error CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"
 NOT_FOUND = "Could not load dynamic library 'libcupti.so.10.1'; dlerror: cannot open shared object file"
+UNSEEN_BY_JAX = {"gpus": [], "gpu_build": None}
+FALLBACK = "An NVIDIA GPU may be present on this machine, but a CUDA-enabled jaxlib is not installed."
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,9 @@ def test_an_image_is_skipped_where_containers_get_no_card(tmp_path, monkeypatch)
     ("answer", "errors", "log", "detail"),
     [
         ({"gpus": [], "gpu_build": False}, [], "", "the framework saw no GPU: it is a build without GPU support"),
-        ({"gpus": [], "gpu_build": None}, [CUPTI], "", "the framework saw no GPU"),
+        (UNSEEN_BY_JAX, [CUPTI], "", "the framework saw no GPU"),
+        (UNSEEN_BY_JAX, [], FALLBACK, f"the framework saw no GPU: {FALLBACK}"),
+        ({"gpus": [], "gpu_build": True}, [], LOGGER + NOT_FOUND, "the framework saw no GPU"),
         (
             {"gpus": [], "gpu_build": True},
             [],
@@ -102,6 +106,20 @@ def test_an_image_is_skipped_where_containers_get_no_card(tmp_path, monkeypatch)
 def test_the_causes_of_a_host_only_trace_are_told_apart(tmp_path, answer, errors, log, detail):
     write_capture(tmp_path, {HOST: ["canary:MatMul"], GPU: []}, errors=errors)
     assert explain(tmp_path, "canary", answer, log) == detail
+
+
+@pytest.mark.parametrize(
+    ("said", "fault"),
+    [
+        ("RuntimeError: Unable to load cuPTI. Is it installed?", "CUPTI did not load"),
+        ("RuntimeError: Outdated cuPTI installation found.", "CUPTI did not load"),
+        ("RuntimeError: Unable to load cuDNN. Is it installed?", "the framework saw no GPU"),
+        ("RuntimeError: Outdated cuBLAS installation found.", "the framework saw no GPU"),
+    ],
+)
+def test_the_library_for_which_jax_gave_up_the_card_is_named(tmp_path, said, fault):
+    write_capture(tmp_path, ["canary"])
+    assert explain(tmp_path, "canary", UNSEEN_BY_JAX, f"{said}\n{FALLBACK}") == f"{fault}: {said}"
 
 
 def test_a_trace_that_is_empty_for_another_reason_keeps_its_own_detail(tmp_path):
