@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -23,6 +24,14 @@ class Ran:
     def json(self):
         assert self.out, self.err
         return json.loads(self.out)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _children_hear_signals():
+    """`nohup` and `&` start pytest with signals ignored. Children inherit that, but they do not inherit a handler."""
+    for number in (getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -164,6 +164,7 @@ def test_ctrl_c_leaves_nothing(engine, tmp_path):
     assert things_of(run)
     child.send_signal(signal.SIGINT)
     child.communicate()
+    assert child.returncode == 3
     assert not leftovers(run)
 
 

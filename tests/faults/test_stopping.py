@@ -29,7 +29,7 @@ def start_and_get_stuck(lab, *args, first=None, **options):
 @pytest.mark.parametrize("name", ["SIGINT", pytest.param("SIGTERM", marks=e2e), pytest.param("SIGHUP", marks=e2e)])
 def test_a_stop_ends_every_child_and_writes_what_finished_however_often_it_is_sent(lab, name):
     number = getattr(signal, name)
-    child = start_and_get_stuck(lab, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+    child = start_and_get_stuck(lab)
     for _ in range(10):
         if not (lab.out / "junit.xml").exists():
             os.killpg(child.pid, number)
@@ -44,19 +44,13 @@ def test_a_stop_ends_every_child_and_writes_what_finished_however_often_it_is_se
 @e2e
 def test_a_closed_terminal_is_no_finding(lab):
     ours, theirs = os.openpty()
-    child = start_and_get_stuck(
-        lab, stdout=theirs, stderr=theirs, env={"CI": "", "TERM": "xterm"}, preexec_fn=_hear_hangups
-    )
+    child = start_and_get_stuck(lab, stdout=theirs, stderr=theirs, env={"CI": "", "TERM": "xterm"})
     os.close(theirs)
     os.close(ours)
     child.send_signal(signal.SIGHUP)
     ran = lab.finish(child)
     assert (ran.code, ran.verdicts) == (3, {"a/v": "empty"})
     assert not lab.survivors()
-
-
-def _hear_hangups():
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @e2e
