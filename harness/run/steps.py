@@ -160,10 +160,11 @@ class Steps:
 
 
 def _joined(captured: Attempt, seen: Attempt) -> Attempt:
-    outcome = seen.outcome
-    if outcome.verdict == captured.outcome.verdict == Verdict.UNVIEWABLE and outcome.stage == Stage.RUN_LIST:
+    outcome, why = seen.outcome, captured.outcome
+    # A client may leave an empty run folder beside the misplaced file. That is listed, and has no tools.
+    unlisted = outcome.stage == Stage.RUN_LIST or (outcome.stage == Stage.TOOL_LIST and why.reason == "misplaced")
+    if outcome.verdict == why.verdict == Verdict.UNVIEWABLE and unlisted:
         # The files already showed why no viewer would list them.
-        why = captured.outcome
         outcome = replace(outcome, reason=why.reason, detail=f"{outcome.detail}; {why.detail}")
     return Attempt(
         outcome=outcome,

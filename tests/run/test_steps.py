@@ -1,6 +1,7 @@
 import pytest
 
-from harness.model import Outcome, Stage, Verdict
+from harness.causes.match import Symptoms, matches
+from harness.model import Outcome, Role, Stage, Verdict
 from harness.run.job import Attempt
 from harness.run.steps import _joined
 
@@ -14,3 +15,12 @@ def test_the_files_explain_only_a_run_that_is_not_listed(stage, reason, detail):
     viewer = Outcome(verdict=Verdict.UNVIEWABLE, stage=stage, reason="died", detail="no")
     outcome = _joined(Attempt(outcome=files), Attempt(outcome=viewer)).outcome
     assert (outcome.stage, outcome.reason, outcome.detail) == (stage, reason, detail)
+
+
+def test_an_empty_run_beside_a_misplaced_file_is_not_blamed_on_the_viewer():
+    files = Outcome(verdict=Verdict.UNVIEWABLE, stage=Stage.RUN_LIST, reason="misplaced", detail="3 events outside")
+    said = "the viewer lists the run, but no trace tool for its .xplane.pb files"
+    viewer = Outcome(verdict=Verdict.UNVIEWABLE, stage=Stage.TOOL_LIST, detail=said)
+    outcome = _joined(Attempt(outcome=files), Attempt(outcome=viewer)).outcome
+    packages = {Role.VIEWER: {"tensorboard-plugin-profile": "2.3.0"}}
+    assert matches(Symptoms(text=outcome.detail, outcome=outcome, packages=packages))[0].cause.id == "misplaced"
