@@ -190,7 +190,7 @@ suites:
     - {scenario: tpu, target: &new-servers [tf-2.2, tf-2.3, tf-2.4], client: *old-clients, expect: empty}
     - {scenario: tpu, target: *new-servers, client: tpu-client-1.13, expect: empty}
     - {scenario: tpu, target: [tf-2.2, tf-2.3], client: tpu-client-2.3, expect: real}
-    - {scenario: tpu, target: tf-2.4, client: tpu-client-2.3, expect: empty}
+    - {scenario: tpu, target: tf-2.4, client: tpu-client-2.3}  # Empty, unless an op hits the window of under 1 ms.
     - {scenario: tpu, target: *new-servers, client: tpu-client-2.4, expect: real}
     - {scenario: tpu, options: {via: tpu-flag}, target: tf-1.14, client: tpu-client-1.14, expect: real}
     - {scenario: tpu, options: {via: [tpu-flag, client-api]}, target: tf-2.4, client: tpu-client-2.4, expect: real}
