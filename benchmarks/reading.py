@@ -31,6 +31,8 @@ class Reading:
     def inspect(self) -> None:
         for size in self._work.megabytes:
             ours, theirs = f"inspect/{size}MB/harness", f"inspect/{size}MB/tensorflow"
+            if any(len(self._figures.samples.get(side, ())) < self._repeat for side in (ours, theirs)):
+                self._figures.forget([ours, theirs])  # Earlier samples read another capture, with other counts.
             for times in range(1, self._repeat + 1):
                 self._figures.take(ours, partial(self._ours, size), times)
                 self._figures.take(theirs, partial(self._theirs, size), times)
