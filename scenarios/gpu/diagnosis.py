@@ -25,7 +25,7 @@ _CUPTI_FAULTS = (
     (
         _NO_CUPTI,
         re.compile(
-            r"Failed to load libcupti|CUPTI could not be loaded"
+            r"Failed to load libcupti|CUPTI could not be loaded|Unable to load cuPTI"
             r"|Could not (?:load dynamic|dlopen) library '[^']*cupti",
             re.IGNORECASE,
         ),
@@ -43,9 +43,9 @@ def explain(logdir: Path, canary: str | None, answer: Mapping[str, Any], log: st
         return None
     blame_card(log)
     lines = [*found.errors, *log.splitlines()]
-    if line := _quote(_JAX_WANTS_CUPTI, lines):
-        return f"{_NO_CUPTI}: {line}"
     if not answer["gpus"]:
+        if line := _quote(_JAX_WANTS_CUPTI, lines):
+            return f"{_NO_CUPTI}: {line}"
         why = "it is a build without GPU support" if answer["gpu_build"] is False else _quote(_NO_DEVICE, lines)
         return "the framework saw no GPU" + (f": {why}" if why else "")
     for fault, sign in _CUPTI_FAULTS:

@@ -95,6 +95,8 @@ def test_an_image_is_skipped_where_containers_get_no_card(tmp_path, monkeypatch)
         (SEEN, [CUPTI], "", f"CUPTI did not load: {CUPTI}"),
         (SEEN, [], LOGGER + NOT_FOUND, f"CUPTI did not load: {NOT_FOUND}"),
         (SEEN, [CUPTI], LOGGER + REFUSED, f"no permission for the GPU's performance counters: {REFUSED}"),
+        (SEEN, [], f"Unable to load cuPTI\n{REFUSED}", f"no permission for the GPU's performance counters: {REFUSED}"),
+        (SEEN, [], "Unable to load CUPTI", "CUPTI did not load: Unable to load CUPTI"),
         (
             SEEN,
             [],
